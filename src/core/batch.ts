@@ -84,6 +84,26 @@ export class Batch implements Iterable<Event> {
     return this.start(count) - this.start(0);
   }
 
+  /** How many of the first events it takes to reach this many bytes; all, if they have fewer. */
+  countReaching(bytes: number): number {
+    let [low, high] = [0, this.length];
+    while (low < high) {
+      const middle = (low + high) >>> 1;
+      if (this.bytesBefore(middle) >= bytes) high = middle;
+      else low = middle + 1;
+    }
+    return low;
+  }
+
+  /** Writes where each event ends in `lines()`, as 32-bit little-endian numbers. */
+  writeEnds(view: DataView, at: number): void {
+    const { offsets, first, length } = this;
+    const start = this.start(0);
+    for (let index = 0; index < length; index++) {
+      view.setUint32(at + 4 * index, (offsets[first + index + 1] ?? 0) - start, true);
+    }
+  }
+
   /** All bodies, each followed by an LF, without a copy. */
   lines(): Buffer {
     return this.buffer.subarray(this.start(0), this.start(this.length));

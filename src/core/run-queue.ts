@@ -38,8 +38,7 @@ export class RunQueue {
     while (events > 0 && bytes > 0) {
       let run = this.returned.pop() ?? this.shift();
       if (!run) break;
-      let count = Math.min(events, run.batch.length);
-      if (run.batch.bytesBefore(count) > bytes) for (count = 1; run.batch.bytesBefore(count) < bytes;) count++;
+      const count = Math.min(events, run.batch.countReaching(bytes));
       if (count < run.batch.length) {
         this.returned.push(sliceRun(run, count));
         run = sliceRun(run, 0, count);

@@ -1,5 +1,6 @@
 import type { Socket } from 'node:net';
 import type { Readable } from 'node:stream';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { endsWithin, messageOf, Wakeup, type SourceContext } from '../core/api.js';
 import type { HeldBytes } from './held-bytes.js';
 import type { Turnstile } from './turnstile.js';
@@ -18,6 +19,8 @@ export interface Reader {
 
 /** How long a closing connection may take to pass on its last replies. */
 const FLUSH_MS = 1000;
+/** The event loop would read three times as much in one turn, while every finished disk call waits. */
+const BURST_BYTES = 1 << 20;
 
 /** One client of a `Listener`. */
 export class Connection {
@@ -28,6 +31,7 @@ export class Connection {
   socket: Socket;
   private reading: { reader: Reader; input: Readable } | undefined;
   private pauses = 0;
+  private burstBytes = 0;
   private working = 0;
   private readonly worked = new Wakeup();
   private closing: Promise<void> | undefined;
@@ -64,7 +68,7 @@ export class Connection {
       } catch (error) {
         this.refuse('malformed', messageOf(error));
       }
-      if (this.readsInPlace) this.pauseIfFull();
+      if (this.readsInPlace && !this.pauseIfFull()) this.pace(chunk.length);
     });
     if (!this.pauseIfFull()) input.resume();
     input.on('end', () => {
@@ -125,6 +129,12 @@ export class Connection {
     const [bytes, at] = [this.wire.bytesRead, this.context.clock.now()];
     if (bytes !== this.heard.bytes || this.working > 0 || !this.context.hasRoom) this.heard = { bytes, at };
     return at - this.heard.at;
+  }
+
+  private pace(bytes: number): void {
+    if ((this.burstBytes += bytes) < BURST_BYTES) return;
+    this.burstBytes = 0;
+    this.pauseUntil(nextTurn());
   }
 
   private pauseIfFull(): boolean {

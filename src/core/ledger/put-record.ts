@@ -45,9 +45,7 @@ function encode(
   view.setUint32(FRAME_BYTES + MARK_LENGTH, markLength, true);
   view.setUint32(FRAME_BYTES + HEADERS_LENGTH, headersLength, true);
   head.write(markText + headersText, FRAME_BYTES + TEXTS);
-  for (let index = 0; index < batch.length; index++) {
-    view.setUint32(endsAt + 4 * index, batch.bytesBefore(index + 1), true);
-  }
+  batch.writeEnds(view, endsAt);
   const bodies = batch.lines();
   frame(marker, type, head, bodies);
   return [head, bodies];

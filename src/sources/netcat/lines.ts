@@ -93,11 +93,10 @@ export class LineHeap {
 
   build(): Batch {
     const batch = Batch.ofLines(this.lines.take());
-    let index = 0;
+    let counted = 0;
     for (const share of this.shares) {
-      const first = index;
-      while (batch.bytesBefore(index) < share.end) index++;
-      share.lines = index - first;
+      share.lines = batch.countReaching(share.end) - counted;
+      counted += share.lines;
     }
     return batch;
   }
