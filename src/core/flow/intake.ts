@@ -11,17 +11,14 @@ import type { Lanes } from './lanes.js';
 import { OptionalChannels } from './optional-channels.js';
 import type { Routed } from './router.js';
 import type { RunningChannel } from './running-channel.js';
+import { Window, type Claim } from './window.js';
 
-/** How much a source may have on its way to the channels. */
-const WINDOW_BYTES = 12 << 20;
-/** Roughly what the objects around an emit and an event cost. */
-const [EMIT_BYTES, EVENT_BYTES] = [2048, 8];
 const STEPS_A_TURN = 64;
 
 interface Item extends Emitted, EmitOptions {
   batch: Batch;
   forget?: string;
-  weight: number;
+  claim: Claim;
   outcome: Deferred;
   state: 'waiting' | 'admitted' | 'ended';
   cancelTimer?: () => void;
@@ -32,9 +29,8 @@ export class Intake {
   private readonly items = new Set<Item>();
   private readonly queue: Item[] = [];
   private readonly changed = new Wakeup();
-  private readonly roomMade = new Wakeup();
+  private readonly window = new Window();
   private readonly optional: OptionalChannels;
-  private heldBytes = 0;
   private steps = 0;
   private acknowledged: Promise<void> = Promise.resolve();
   private pumping: Promise<void> | undefined;
@@ -58,7 +54,7 @@ export class Intake {
   }
 
   get hasRoom(): boolean {
-    return this.heldBytes < WINDOW_BYTES;
+    return this.window.hasRoom;
   }
 
   /** The channel that has no room for what this source holds, and since when that has waited. */
@@ -70,7 +66,7 @@ export class Intake {
   async room(): Promise<void> {
     const { signal } = this.context;
     await this.breathe();
-    while (!this.hasRoom && !signal.aborted) await this.roomMade.wait({ signal });
+    while (!this.hasRoom && !signal.aborted) await this.window.roomMade.wait({ signal });
   }
 
   emit(events: Batch | Iterable<EventInit>, options: EmitOptions = {}): Promise<void> {
@@ -142,19 +138,17 @@ export class Intake {
   }
 
   private enqueue(batch: Batch, options: EmitOptions & { forget?: string }): Item {
-    const weight = batch.byteLength + batch.length * EVENT_BYTES + EMIT_BYTES;
     const arrivedAt = this.context.clock.now();
     const item: Item = {
       ...options,
       batch,
       length: batch.length,
       arrivedAt,
-      weight,
+      claim: this.window.claim(batch),
       outcome: deferred(),
       state: 'waiting',
     };
     hold(batch, 1);
-    this.heldBytes += weight;
     this.items.add(item);
     if (this.mode === 'closed') this.end(item, new Error('the source has stopped'));
     else this.queue.push(item);
@@ -222,6 +216,7 @@ export class Intake {
 
     await this.waitWhile(item, (force) => admission.advance(force));
     if (isEnded(item)) return;
+    item.claim.enter();
     const committed = admission.committed.then(() => {
       this.context.counters.add('AppendBatchAcceptedCount');
       this.release(item);
@@ -295,9 +290,8 @@ export class Intake {
   }
 
   private release(item: Item): void {
-    this.heldBytes -= item.weight;
-    [item.weight, item.batch, item.span] = [0, Batch.EMPTY, undefined];
-    if (this.hasRoom) this.roomMade.notify();
+    item.claim.release();
+    [item.batch, item.span] = [Batch.EMPTY, undefined];
   }
 
   private end(item: Item, error?: unknown): void {

@@ -6,7 +6,7 @@ import { hold, letGo } from '../slabs.js';
 import type { Scanner } from './scanner.js';
 import type { Segment } from './segment.js';
 
-const WINDOW_BYTES = 16 << 20;
+const WINDOW_BYTES = 20 << 20;
 const GRACE_MS = 100;
 /** Roughly what the objects around one run cost. */
 const RUN_BYTES = 400;

@@ -16,6 +16,15 @@ export interface Put {
   transactionSize: number | undefined;
 }
 
+/** A put with its records, which hold for one segment. */
+interface EncodedPut {
+  run: Run;
+  mark: Mark | undefined;
+  transactionSize: number | undefined;
+  marker: number;
+  records: Buffer[];
+}
+
 export interface CommitterOptions {
   folder: string;
   origin: string;
@@ -24,8 +33,8 @@ export interface CommitterOptions {
   committed(runs: Run[], bytes: number): void;
 }
 
-/** Well below what a source may have under way, so that it reads the next group while the disk takes this one. */
-const GROUP_BYTES = 4 << 20;
+/** Under half of what a source may have under way, so that the next group is ready when the disk has taken this one. */
+const GROUP_BYTES = 8 << 20;
 
 /** Entries that share one sync, and one promise. */
 interface Group<T> {
@@ -39,6 +48,11 @@ class Waiting<T> {
 
   get isEmpty(): boolean {
     return this.groups.length === 0;
+  }
+
+  /** Those of the groups before the one that the next entry will join. */
+  get bytesAhead(): number {
+    return this.groups.reduce((sum, { bytes }) => sum + (bytes >= GROUP_BYTES ? bytes : 0), 0);
   }
 
   add(entry: T, bytes: number): Promise<void> {
@@ -57,11 +71,13 @@ const SEAL_AFTER_MS = 5;
 export class Committer {
   /** Set while puts cannot be written. Takes are then written by themselves, so the channel still drains. */
   putsFailing = false;
-  private readonly puts = new Waiting<Put>();
+  private readonly puts = new Waiting<EncodedPut>();
   private readonly takes = new Waiting<Take>();
   private readonly work = new Wakeup();
   private readonly closing = new AbortController();
   private readonly running: Promise<void>;
+  private nextSequence: number;
+  private bytesInFlight = 0;
   private rollWanted = false;
   private isClosed = false;
 
@@ -71,10 +87,21 @@ export class Committer {
     private readonly context: Pick<Context, 'clock' | 'health'>,
     private readonly options: CommitterOptions,
   ) {
+    this.nextSequence = state.nextSequence;
     this.running = this.run();
   }
 
-  put = (put: Put) => this.add(this.puts, put, put.batch.byteLength);
+  /** Encodes at once, while the disk is busy with earlier groups, for the segment that the put is likely to go to. */
+  put({ batch, arrivedAt, mark, transactionSize }: Put): Promise<void> {
+    const { log, options } = this;
+    const run = { batch, origin: options.origin, sequence: this.nextSequence, arrivedAt };
+    const rollsFirst = log.appendedBytes + this.bytesInFlight + this.puts.bytesAhead >= options.segmentBytes;
+    const marker = rollsFirst ? log.nextMarker : log.segment.marker;
+    const records = encodePuts(marker, run, mark, transactionSize);
+    this.nextSequence += batch.length;
+    return this.add(this.puts, { run, mark, transactionSize, marker, records }, batch.byteLength);
+  }
+
   take = (take: Take) => this.add(this.takes, take);
 
   /** Starts a new segment, so that the present one can be deleted. */
@@ -157,30 +184,30 @@ export class Committer {
     }
 
     const [takes, puts] = [this.takes.groups.shift(), withPuts ? this.puts.groups.shift() : undefined];
-    const runs: Run[] = [];
     const { marker } = log.segment;
     const lengthBefore = log.appendedBytes;
     try {
       const records = (takes?.entries ?? []).map((take) => jsonRecord(marker, RecordType.take, take));
-      let sequence = state.nextSequence;
-      for (const { batch, arrivedAt, mark, transactionSize } of puts?.entries ?? []) {
-        const run = { batch, origin: options.origin, sequence, arrivedAt };
-        for (const record of encodePuts(marker, run, mark, transactionSize)) records.push(record);
-        runs.push(run);
-        sequence += batch.length;
+      for (const put of puts?.entries ?? []) {
+        const own = put.marker === marker ? put.records : encodePuts(marker, put.run, put.mark, put.transactionSize);
+        for (const record of own) records.push(record);
       }
+      this.bytesInFlight = puts?.bytes ?? 0;
       await log.append(records);
     } catch (error) {
       if (takes) this.takes.groups.unshift(takes);
       if (puts) this.puts.groups.unshift(puts);
       throw error;
+    } finally {
+      this.bytesInFlight = 0;
     }
 
     // Before anyone is woken to ask for room.
     if (withPuts) this.putsFailing = false;
     log.publish();
     for (const take of takes?.entries ?? []) state.applyTake(take);
-    for (const { batch, mark } of puts?.entries ?? []) state.applyPut(state.nextSequence + batch.length, mark);
+    for (const { run, mark } of puts?.entries ?? []) state.applyPut(run.sequence + run.batch.length, mark);
+    const runs = puts?.entries.map(({ run }) => run) ?? [];
     options.committed(runs, log.appendedBytes - lengthBefore);
     takes?.done.resolve();
     puts?.done.resolve();

@@ -2,26 +2,26 @@ import type { Context } from '../context.js';
 import { messageOf } from '../errors.js';
 
 const KEPT_MS = 2000;
+const MOST_SPARES = 2;
 
 /**
- * Deletes drained segments, but keeps one for a moment to become the next: a disk overwrites blocks much sooner than
- * it frees them and finds new ones. The old records in it have another marker, so they count for nothing.
+ * Deletes drained segments, but keeps two for a moment to become the next: a disk overwrites blocks much sooner than
+ * it frees them and finds new ones. The old records in them have another marker, so they count for nothing.
  */
 export class DrainedSegments {
-  private spare: { path: string; cancelExpiry: () => void } | undefined;
+  private readonly spares: { path: string; cancelExpiry: () => void }[] = [];
   private deleting: Promise<void> = Promise.resolve();
 
   constructor(private readonly context: Pick<Context, 'disk' | 'clock' | 'health'>) {}
 
   add(path: string): void {
-    if (this.spare) this.delete(path);
-    else this.spare = { path, cancelExpiry: this.context.clock.after(KEPT_MS, () => this.dropSpare()) };
+    if (this.spares.length >= MOST_SPARES) this.delete(path);
+    else this.spares.push({ path, cancelExpiry: this.context.clock.after(KEPT_MS, () => this.dropSpare()) });
   }
 
   /** The caller may overwrite this file. */
   takeSpare(): string | undefined {
-    const { spare } = this;
-    this.spare = undefined;
+    const spare = this.spares.shift();
     spare?.cancelExpiry();
     return spare?.path;
   }
@@ -34,7 +34,7 @@ export class DrainedSegments {
   }
 
   close(): Promise<void> {
-    this.dropSpare();
+    while (this.spares.length > 0) this.dropSpare();
     return this.deleting;
   }
 

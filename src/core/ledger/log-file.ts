@@ -4,7 +4,7 @@ import { present } from '../errors.js';
 import type { DrainedSegments } from './drained.js';
 import { jsonRecord, RecordType } from './record.js';
 import type { Recovered } from './recovery.js';
-import { newSegment, type Segment } from './segment.js';
+import { newMarker, newSegment, type Segment } from './segment.js';
 import type { LedgerState } from './state.js';
 
 /** Room for a few thousand take records. */
@@ -19,6 +19,8 @@ export class LogFile {
   needsSeal = false;
   /** Whether the newest segment was made from a drained one, and so takes as much room. */
   isInSpare = false;
+  /** Known ahead, so that records can be made ready for the next segment. */
+  nextMarker = newMarker();
   private file: DiskFile | undefined;
   /** Where the next record goes: after the durable records and perhaps a seal. */
   private end = 0;
@@ -62,8 +64,9 @@ export class LogFile {
     const file = await this.repaired();
     const buffers = this.needsSeal ? [this.sealRecord(this.segment), ...records] : records;
     this.needsCut = true;
-    await file.write(buffers, this.end);
-    await file.sync();
+    // A new segment's name waits for the disk beside its first group, not before it.
+    const steps = [file.write(buffers, this.end).then(() => file.sync()), this.syncName()];
+    for (const step of await Promise.allSettled(steps)) if (step.status === 'rejected') throw step.reason;
     this.needsCut = false;
     this.needsSeal = true;
     this.end += buffers.reduce((sum, buffer) => sum + buffer.length, 0);
@@ -90,7 +93,9 @@ export class LogFile {
    */
   async roll(room: 'new' | 'spare' | 'reserve' = 'new'): Promise<void> {
     if (this.file) await this.repaired();
-    const segment = newSegment(this.folder, (this.segments.at(-1)?.id ?? 0) + 1, this.state.nextSequence);
+    await this.syncName();
+    const id = (this.segments.at(-1)?.id ?? 0) + 1;
+    const segment = newSegment(this.folder, id, this.state.nextSequence, this.nextMarker);
     const snapshot = jsonRecord(segment.marker, RecordType.snapshot, this.state);
     const opening = Buffer.concat([snapshot, snapshot, this.sealRecord(segment)]);
     const draft = room === 'reserve' ? this.reservePath : this.draftPath;
@@ -104,6 +109,8 @@ export class LogFile {
     } catch (error) {
       await file.close();
       throw error;
+    } finally {
+      this.nextMarker = newMarker();
     }
 
     const previous = this.file;
@@ -114,7 +121,6 @@ export class LogFile {
     this.isInSpare = isReused && room === 'spare';
     if (room === 'reserve') this.hasReserve = false;
     await previous?.close();
-    await this.repaired();
   }
 
   async makeReserve(): Promise<void> {
@@ -157,10 +163,13 @@ export class LogFile {
     return jsonRecord(marker, RecordType.seal, this.state.nextSequence);
   }
 
-  private async repaired(): Promise<DiskFile> {
-    const file = present(this.file);
+  private async syncName(): Promise<void> {
     if (this.needsFolderSync) await this.disk.syncFolder(this.folder);
     this.needsFolderSync = false;
+  }
+
+  private async repaired(): Promise<DiskFile> {
+    const file = present(this.file);
     if (this.needsCut) {
       // The last seal was not durable either, so it goes too.
       this.end = this.segment.length ?? 0;

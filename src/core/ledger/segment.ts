@@ -15,8 +15,9 @@ export interface Segment {
   length?: number;
 }
 
-export function newSegment(folder: string, id: number, firstSequence: number): Segment {
-  const marker = randomInt(0x1000_0000, 0xffff_ffff);
+export const newMarker = (): number => randomInt(0x1000_0000, 0xffff_ffff);
+
+export function newSegment(folder: string, id: number, firstSequence: number, marker: number): Segment {
   const name = `ledger-v${FORMAT_VERSION}-${String(id).padStart(8, '0')}-${firstSequence}-${marker.toString(16)}.log`;
   return { path: join(folder, name), id, firstSequence, marker };
 }
