@@ -4,14 +4,17 @@
 /** Nothing is known yet of how many files the events make, which under the default limits is one for every ten. */
 export const FIRST_GROUP_BYTES = 16 << 10;
 
+/** For all the deliveries that are under way. */
 const LARGEST = 24 << 20;
 const BYTES_FOR_EACH_FILE = 64 << 10;
 /** Well below the 30 s after which a sink group gives a delivery up. */
 const USUAL_MS = 10_000;
 const USUAL = {
-  local: { bytes: 8 << 20, newFiles: 500 },
+  local: { bytes: LARGEST / 2, newFiles: 500 },
   cluster: { bytes: LARGEST, newFiles: 100 },
 };
+
+export const fitsTwice = (groupBytes: number): boolean => 2 * groupBytes <= LARGEST;
 
 interface LastDelivery {
   bytes: number;

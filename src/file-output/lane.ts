@@ -21,6 +21,10 @@ export interface Write {
   readonly place: number;
   readonly portion: Portion;
   file: OpenFile | undefined;
+  /** Set when its bytes are in the file and wait for their sync. */
+  isWritten?: boolean;
+  /** The end of the step that `startWrites` began. It never rejects. */
+  ended?: Promise<void>;
   /** Once the bytes are durable: the record to commit, and the events that the format refused. */
   result?: { record: FileRecord; rejected: { index: number; reason: string }[] };
 }
@@ -37,6 +41,23 @@ export async function forEachWrite(slots: Slots, writes: readonly Write[], step:
     if (isGood(write)) await step(write).catch((error: unknown) => fail(write, error));
   };
   await Promise.all(writes.map((write) => slots.run(() => attempt(write))));
+}
+
+/** Like `forEachWrite`, but it waits only until each step has called `written` or ended. */
+export async function startWrites(
+  slots: Slots,
+  writes: readonly Write[],
+  step: (write: Write, written: () => void) => Promise<void>,
+) {
+  const start = (write: Write) =>
+    new Promise<void>((resolve) => {
+      const written = () => {
+        write.isWritten = true;
+        resolve();
+      };
+      write.ended = forEachWrite(slots, [write], () => step(write, written)).then(resolve);
+    });
+  await Promise.all(writes.map(start));
 }
 
 /** Takes a step once for each folder of the writes, side by side. A throw fails that folder's writes. */

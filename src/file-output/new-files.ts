@@ -98,7 +98,8 @@ export class NewFiles {
     const [path, finalPath] = [join(lane.folder, inUse), join(lane.folder, final)];
     const record = { version: RECORD_VERSION, cluster: fs.cluster, path, finalPath, length: 0, formatId };
     const key = fileKey(++this.serial);
-    return { key, number, record, encoder: format.open(), openedAt: now, writtenAt: now, events: 0, bodyBytes: 0 };
+    const empty = { length: 0, events: 0, bodyBytes: 0 };
+    return { key, number, record, encoder: format.open(), openedAt: now, writtenAt: now, users: 1, ...empty };
   }
 
   /** Agents that share a folder all count up from the clock. Each jumps by its own amount, so that they part. */

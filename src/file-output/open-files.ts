@@ -13,6 +13,11 @@ export interface OpenFile extends Fill {
   writtenAt: number;
   /** As last committed. */
   record: FileRecord;
+  /** With what is written and not yet committed. */
+  length: number;
+  /** Deliveries that have the file and have not ended. It is finished only after the last of them. */
+  users: number;
+  closing?: { cause: RollCause; stage: Stage };
 }
 
 export type RollCause = 'count' | 'size' | 'interval' | 'idle' | 'maxOpenFiles' | 'error' | 'stop';
@@ -38,10 +43,11 @@ export class OpenFiles {
     return this.bySeries.get(series);
   }
 
-  /** A delivery takes out the files that it writes to, so that the timer leaves them alone. */
+  /** A delivery takes out the files that it writes to, so that the timer leaves them alone, and `release`s them. */
   take(series: string): OpenFile | undefined {
     const file = this.bySeries.get(series);
     this.bySeries.delete(series);
+    if (file) file.users++;
     return file;
   }
 
@@ -50,9 +56,22 @@ export class OpenFiles {
     this.wakeAt(this.dueOf(file).at);
   }
 
-  close(file: OpenFile, cause: RollCause, stage: Stage = 'whole'): void {
-    if (file.record.length > 0) this.context.counters.add('Rolls', 1, ['cause', cause]);
-    this.finisher.add(file.key, file.record, stage, this.lastCommit);
+  release(file: OpenFile): void {
+    file.users--;
+    this.finishIfUnused(file);
+  }
+
+  /** For a file that has been taken out. */
+  close(file: OpenFile, cause: RollCause): void {
+    file.closing ??= { cause, stage: 'whole' };
+    this.finishIfUnused(file);
+  }
+
+  /** Releases a file whose write has failed. It will be cut back, and takes nothing more. */
+  abandon(series: string, file: OpenFile): void {
+    if (this.bySeries.get(series) === file) this.bySeries.delete(series);
+    file.closing = { cause: 'error', stage: 'suspect' };
+    this.release(file);
   }
 
   /** A busy file is seldom here when the timer fires, so each delivery begins with this. */
@@ -71,6 +90,12 @@ export class OpenFiles {
     this.timer?.cancel();
     this.timer = undefined;
     this.closeOldest(0, 'stop');
+  }
+
+  private finishIfUnused({ key, record, users, closing }: OpenFile): void {
+    if (users > 0 || !closing) return;
+    if (record.length > 0) this.context.counters.add('Rolls', 1, ['cause', closing.cause]);
+    this.finisher.add(key, record, closing.stage, this.lastCommit);
   }
 
   private closeOldest(keep: number, cause: RollCause): void {

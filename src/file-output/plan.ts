@@ -65,10 +65,17 @@ function endOfSameHeaders(batch: Batch, from: number): number {
   return end;
 }
 
-/** The portions by series. Events in none of them have been set aside or handed back. */
-export function plan(delivery: Delivery, rules: PlanRules): Map<string, Portion[]> {
+export interface Plan {
+  /** Events in none of these have been set aside or handed back. */
+  bySeries: Map<string, Portion[]>;
+  /** Why the last events were handed back, if they were. */
+  overflow: { error: Error } | undefined;
+}
+
+export function plan(delivery: Delivery, rules: PlanRules): Plan {
   const cutters = new Map<string, Cutter>();
   let newFiles = 0;
+  let overflow: Plan['overflow'];
 
   function cutterFor(series: string): Cutter {
     let cutter = cutters.get(series);
@@ -101,11 +108,12 @@ export function plan(delivery: Delivery, rules: PlanRules): Map<string, Portion[
       if (newFiles > rules.mostNewFiles) {
         const index = run.firstIndex + from;
         const reason = `one delivery needs over ${rules.mostNewFiles} new files, so its last events wait for the next`;
-        delivery.retry(index, new Error(reason), delivery.length - index);
+        overflow = { error: new Error(reason) };
+        delivery.retry(index, overflow.error, delivery.length - index);
         break planning;
       }
       if (from === to) to = endOfSameHeaders(run.batch, from);
     }
   }
-  return new Map([...cutters].map(([series, { portions }]) => [series, portions]));
+  return { bySeries: new Map([...cutters].map(([series, { portions }]) => [series, portions])), overflow };
 }

@@ -19,6 +19,9 @@ export function fileSink(context: SinkContext, { batchSize, open, destinationOf 
     get groupBytes() {
       return writer?.groupBytes ?? FIRST_GROUP_BYTES;
     },
+    get concurrency() {
+      return writer?.concurrency ?? 1;
+    },
     get borrows() {
       return output?.format.borrows;
     },

@@ -2,24 +2,26 @@
 //
 // 1. Plan which events go into which file.
 // 2. Append to the files that are open. Name and create the new ones, and write them.
-// 3. Sync the files, and the folders of the new ones.
+// 3. Sync the files, and the folders of the new ones. Meanwhile the next delivery takes steps 1 and 2.
 // 4. Commit the events, in one record with the files' new lengths.
-// 5. Once that is durable, and while the next delivery runs, finish the files that are full.
+// 5. Once that is durable, finish the files that are full.
 //
 // Whatever a crash leaves after a committed length belongs to events that the channel delivers again, so the next
-// start cuts it off. A write that fails is treated the same way at once, and its file takes nothing more.
+// start cuts it off. A write that fails is treated the same way at once, and its file takes nothing more. The
+// delivery behind it fails too, which keeps the events in order.
 import { bytesIn, present, type Delivery, type Json, type SinkContext } from '../core/api.js';
-import { byteLengthOf, FileChanged, readable } from '../filesystems/file-system.js';
+import { FileChanged } from '../filesystems/file-system.js';
+import { append } from './append.js';
 import { Finisher } from './finisher.js';
-import { FIRST_GROUP_BYTES, nextGroupBytes } from './group-size.js';
-import { fail, forEachFolder, forEachWrite, isGood, type Lane, type Write } from './lane.js';
+import { fitsTwice, FIRST_GROUP_BYTES, nextGroupBytes } from './group-size.js';
+import { fail, forEachFolder, isGood, startWrites, type Lane, type Write } from './lane.js';
 import { NewFiles } from './new-files.js';
 import { OpenFiles } from './open-files.js';
 import type { Output } from './output.js';
-import { plan } from './plan.js';
-import { trailerToStore } from './receipt.js';
+import { plan, type Plan } from './plan.js';
 import { seriesOf, type Series } from './series.js';
 import { Slots } from './slots.js';
+import { Turn } from './turn.js';
 
 const SIDE_BY_SIDE = 32;
 const MOST_NEW_FILES = 5000;
@@ -30,7 +32,7 @@ export class FileWriter {
   private readonly newFiles: NewFiles;
   private readonly openFiles: OpenFiles;
   private readonly series: Series;
-  private working: Promise<void> | undefined;
+  private newest: Turn | undefined;
 
   private constructor(
     private readonly context: SinkContext,
@@ -50,92 +52,98 @@ export class FileWriter {
     return new FileWriter(context, output, batchSize, finisher, await finisher.recover());
   }
 
+  /** It is 1 again when the last delivery has ended, so that none begins before the engine has dealt with a failure. */
+  get concurrency(): number {
+    return this.newest && !this.output.fs.cluster && fitsTwice(this.groupBytes) ? 2 : 1;
+  }
+
   async deliver(delivery: Delivery): Promise<void> {
-    if (this.working) throw new Error('a write that was given up has still not ended');
+    const turn = (this.newest = new Turn(this.newest));
     try {
-      await (this.working = this.write(delivery));
+      await turn.mayWrite;
+      await this.write(delivery, turn);
+    } catch (error) {
+      await turn.fail(error);
+      throw error;
     } finally {
-      this.working = undefined;
+      if (this.newest === turn) this.newest = undefined;
     }
   }
 
   async stop(): Promise<void> {
-    await Promise.allSettled([this.working]);
+    await this.newest?.ended;
     this.openFiles.closeAll();
     await this.finisher.ended();
     await this.newFiles.stop();
   }
 
-  private async write(delivery: Delivery): Promise<void> {
+  private async write(delivery: Delivery, turn: Turn): Promise<void> {
     await this.finisher.caughtUp();
     delivery.signal.throwIfAborted();
     this.openFiles.closeDue();
     const { clock } = this.context;
-    const [began, writes] = [clock.now(), this.plan(delivery)];
+    const [began, { writes, overflow }] = [clock.now(), this.plan(delivery)];
     const newFiles = writes.filter(({ file }) => !file).length;
+    const fault = () => overflow ?? writes.find((write) => !isGood(write))?.lane.failure;
     try {
       const continued = writes.filter(({ file, portion }) => file && portion.events > 0);
-      await forEachWrite(this.slots, continued, (write) => this.continueFile(write));
+      await startWrites(this.slots, continued, (write, written) => this.continueFile(write, written));
       const fresh = writes.filter(({ file }) => !file);
       await this.newFiles.create(fresh);
-      await forEachWrite(this.slots, fresh, (write) => this.append(write));
+      await startWrites(this.slots, fresh, (write, written) => append(this.output, write, written));
+      for (const write of writes) this.handOn(write);
+      this.openFiles.closeSurplus();
+      if (!fault()) turn.letNextWrite();
+
+      for (const { ended } of writes) await ended;
       await forEachFolder(this.slots, fresh, (folder) => this.output.fs.syncFolder(folder));
+      await turn.mayCommit;
       this.commit(delivery, writes);
     } catch (error) {
       for (const write of writes) fail(write, error);
+      for (const { ended } of writes) await ended;
       throw error;
     } finally {
       for (const write of writes) this.settle(write);
-      this.openFiles.closeSurplus();
       const last = { bytes: bytesIn(delivery.runs), files: writes.length, newFiles, ms: clock.now() - began };
       this.groupBytes = nextGroupBytes(this.groupBytes, last, this.output.fs.cluster ? 'cluster' : 'local');
     }
+    const returned = fault();
+    if (returned) await turn.fail(returned.error);
+    else turn.letNextCommit();
   }
 
-  private plan(delivery: Delivery): Write[] {
+  private plan(delivery: Delivery): { writes: Write[] } & Pick<Plan, 'overflow'> {
     const { output, openFiles } = this;
     const { count, size } = output.roll;
-    const planned = plan(delivery, {
+    const { bySeries, overflow } = plan(delivery, {
       seriesOf: this.series.of,
       fillOf: (series) => openFiles.get(series),
       limit: { events: count > 0 ? count : Infinity, bodyBytes: size > 0 ? size : Infinity },
       mostNewFiles: Math.max(MOST_NEW_FILES, this.batchSize),
     });
-    return [...planned].flatMap(([series, portions]) => {
+    const writes = [...bySeries].flatMap(([series, portions]) => {
       const open = openFiles.take(series);
       const bucket = this.series.bucketIn(series);
       const lane: Lane = { series, bucket, folder: output.folderOf(bucket), number: open?.number };
       return portions.map((portion, place) => ({ lane, place, portion, file: place === 0 ? open : undefined }));
     });
+    return { writes, overflow };
   }
 
-  private async continueFile(write: Write): Promise<void> {
+  private async continueFile(write: Write, written: () => void): Promise<void> {
+    const file = present(write.file);
     try {
-      await this.append(write);
+      await append(this.output, write, written);
     } catch (error) {
       if (!(error instanceof FileChanged)) throw error;
       this.context.health.warn('file changed', `${error.message}; events go on in a new file`);
-      this.openFiles.close(present(write.file), 'error');
+      // Later events may be on their way by now, so these cannot go to a new file ahead of them.
+      if (write.isWritten) throw error;
+      this.openFiles.close(file, 'error');
+      this.openFiles.release(file);
       write.file = undefined;
     }
-  }
-
-  private async append(write: Write): Promise<void> {
-    const { fs, format } = this.output;
-    const { encoder, record } = present(write.file);
-    const batches = write.portion.batches();
-    const rejected: { index: number; reason: string }[] = [];
-    let places: { indexes: number[]; starts: number[] } | undefined;
-    const buffers = await encoder.encode(batches, (batch, index, reason) => {
-      let start = 0;
-      places ??= { indexes: write.portion.indexes(), starts: batches.map(({ length }) => (start += length) - length) };
-      rejected.push({ index: present(places.indexes[present(places.starts[batch]) + index]), reason });
-    });
-    await fs.append({ path: record.path, id: present(record.id), length: record.length }, buffers);
-    const length = record.length + byteLengthOf(buffers);
-    const state = encoder.state?.();
-    const trailer = await trailerToStore(format, readable(fs, record.path, length), state);
-    write.result = { record: { ...record, length, state, trailer }, rejected };
   }
 
   private commit(delivery: Delivery, writes: readonly Write[]): void {
@@ -154,21 +162,24 @@ export class FileWriter {
     this.openFiles.lastCommit = committed;
   }
 
-  /** Keeps the write's file open, or hands it over to be finished. */
-  private settle(write: Write): void {
-    const { lane, portion, file, result } = write;
-    if (write.place === lane.failure?.place) this.context.counters.add('ConnectionFailedCount');
-    if (!file) return;
-    if (!isGood(write)) {
-      this.openFiles.close(file, 'error', 'suspect');
-      return;
-    }
-    if (result) file.record = result.record;
+  /** Leaves the write's file open for the next delivery, or closes it if it is full. */
+  private handOn(write: Write): void {
+    const { lane, portion, file } = write;
+    if (!file || !isGood(write)) return;
     file.events += portion.events;
     file.bodyBytes += portion.bodyBytes;
     file.writtenAt = this.context.clock.now();
     const cause = portion.rollCause ?? (file.encoder.isFull ? 'size' : undefined);
     if (cause) this.openFiles.close(file, cause);
     else this.openFiles.keep(lane.series, file);
+  }
+
+  private settle(write: Write): void {
+    const { lane, file, result } = write;
+    if (write.place === lane.failure?.place) this.context.counters.add('ConnectionFailedCount');
+    if (!file) return;
+    if (!isGood(write)) return this.openFiles.abandon(lane.series, file);
+    if (result) file.record = result.record;
+    this.openFiles.release(file);
   }
 }

@@ -41,8 +41,11 @@ export interface FileSystem {
   syncFolder(folder: string): Promise<void>;
   /** Makes an empty file and returns its id, or undefined if the name is taken. */
   create(path: string): Promise<string | undefined>;
-  /** Appends durably, or throws `FileChanged` if someone else has removed, replaced or resized the file. */
-  append(file: KnownFile, buffers: readonly Uint8Array[]): Promise<void>;
+  /**
+   * Appends durably, or throws `FileChanged` if someone else has removed, replaced or resized the file.
+   * @param written may be called before the bytes are durable; the next append may then begin, and fails if this one does
+   */
+  append(file: KnownFile, buffers: readonly Uint8Array[], written?: () => void): Promise<void>;
   /** Shortens a file durably. False if this file cannot be shortened, so that it has to be copied. */
   cut(path: string, length: number): Promise<boolean>;
   /** False if `to` is taken. */

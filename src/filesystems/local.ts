@@ -1,40 +1,16 @@
 import { dirname, join } from 'node:path';
-import { codeOf, withFile, type Disk, type DiskFile, type FileStat } from '../core/api.js';
-import { commonFaultOf, expectUnchanged, type FileInfo, type FileSystem, type KnownFile } from './file-system.js';
+import { codeOf, withFile, type Disk } from '../core/api.js';
+import { Appender, infoOf } from './appender.js';
+import { commonFaultOf, type FileInfo, type FileSystem, type KnownFile } from './file-system.js';
 
 const LONGEST_PATH = process.platform === 'darwin' ? 1023 : 4095;
-const PART_BYTES = 4 << 20;
 const MOST_REMEMBERED_FOLDERS = 20_000;
-
-/** The device is left out, because its number can change when the machine restarts. */
-const infoOf = ({ kind, inode, birth, size, modifiedMs }: FileStat): FileInfo => ({
-  kind,
-  id: `${inode}:${birth}`,
-  size,
-  modifiedMs,
-});
 
 const hasCode = (error: unknown, ...codes: string[]) => codes.includes(codeOf(error) ?? '');
 
-/** A large write is made in parts, each synced while the next is copied, so that the disk is not idle meanwhile. */
-async function writeAndSync(file: DiskFile, buffers: readonly Uint8Array[], position: number): Promise<void> {
-  let synced: Promise<void> | undefined;
-  let [part, bytes] = [[] as Uint8Array[], 0];
-  for (const [index, buffer] of buffers.entries()) {
-    part.push(buffer);
-    bytes += buffer.length;
-    if (bytes < PART_BYTES && index < buffers.length - 1) continue;
-    for (const result of await Promise.allSettled([synced, file.write(part, position)])) {
-      if (result.status === 'rejected') throw result.reason;
-    }
-    synced = file.sync();
-    [part, position, bytes] = [[], position + bytes, 0];
-  }
-  await synced;
-}
-
 export class LocalFileSystem implements FileSystem {
   private readonly durableFolders = new Set<string>();
+  private readonly appenders = new Map<string, Appender>();
 
   constructor(private readonly disk: Disk) {}
 
@@ -83,22 +59,18 @@ export class LocalFileSystem implements FileSystem {
     }
   }
 
-  async append(known: KnownFile, buffers: readonly Uint8Array[]): Promise<void> {
-    const file = await this.disk.open(known.path, 'update').catch((error: unknown) => {
-      if (hasCode(error, 'ENOENT', 'ENOTDIR', 'EISDIR')) expectUnchanged(known, undefined);
-      throw error;
-    });
+  async append(known: KnownFile, buffers: readonly Uint8Array[], written?: () => void): Promise<void> {
+    const key = `${known.id} ${known.path}`;
+    const appender = this.appenders.get(key) ?? new Appender(this.disk, known);
+    this.appenders.set(key, appender);
+    appender.users++;
     try {
-      const before = await file.stat();
-      expectUnchanged(known, infoOf(before));
-      await writeAndSync(file, buffers, known.length);
-      // While the file is open its inode cannot go to another.
-      if ((await this.disk.stat(known.path))?.inode !== before.inode) {
-        await file.truncate(known.length);
-        expectUnchanged(known, undefined);
-      }
+      await appender.append(known, buffers, written);
     } finally {
-      await file.close();
+      if (--appender.users === 0) {
+        this.appenders.delete(key);
+        await appender.close();
+      }
     }
   }
 

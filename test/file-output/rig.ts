@@ -32,10 +32,13 @@ export class Rig {
   }
 
   /** Resolves when the channel has the events. */
+  emit(events: (string | EventInit)[]) {
+    return this.source.emit(events.map((each) => (typeof each === 'string' ? { body: each } : each)));
+  }
+
+  /** Lets time pass until it has. */
   put(events: (string | EventInit)[]) {
-    return this.machine.finish(
-      this.source.emit(events.map((each) => (typeof each === 'string' ? { body: each } : each))),
-    );
+    return this.machine.finish(this.emit(events));
   }
 
   async deliver(events: (string | EventInit)[]) {

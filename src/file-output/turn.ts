@@ -1,0 +1,31 @@
+import { deferred } from '../core/api.js';
+
+/** A delivery's place behind the one that is under way. If any of that one's events go back, so must all of its own. */
+export class Turn {
+  private readonly written = deferred();
+  private readonly committed = deferred();
+  /** It never rejects, and the turns ahead have ended by then too. */
+  readonly ended = this.committed.promise.catch(() => undefined);
+  /** These reject if the delivery ahead fails. */
+  readonly mayWrite: Promise<void> | undefined;
+  readonly mayCommit: Promise<void> | undefined;
+
+  constructor(ahead: Turn | undefined) {
+    this.mayWrite = ahead?.written.promise;
+    this.mayCommit = ahead?.committed.promise;
+  }
+
+  letNextWrite(): void {
+    this.written.resolve();
+  }
+
+  letNextCommit(): void {
+    this.committed.resolve();
+  }
+
+  async fail(error: unknown): Promise<void> {
+    await Promise.allSettled([this.mayCommit]);
+    this.written.reject(error);
+    this.committed.reject(error);
+  }
+}
