@@ -1,9 +1,8 @@
-import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
 import { createServer, type Server, type Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
-import { setImmediate as nextTurn } from 'node:timers/promises';
-import { codeOf, messageOf, OperatorError, sleep, type SourceContext } from '../core/api.js';
+import { messageOf, type SourceContext } from '../core/api.js';
+import { bindTo, drain, placeText } from './binding.js';
 import { Connection } from './connection.js';
 import { HeldBytes } from './held-bytes.js';
 import { readingInPlace } from './in-place.js';
@@ -36,27 +35,6 @@ const SWEEP_MS = 1000;
 const GIVES_WAY_MS = 60_000;
 const OPENING_MS = 20_000;
 const SOCKET_OPTIONS = { allowHalfOpen: true, noDelay: true, keepAlive: true, keepAliveInitialDelay: 60_000 };
-/** A stop reads until a round brings nothing, but no more rounds than this. */
-const DRAIN = { rounds: 10, ms: 20 };
-
-const BIND_FAULTS: Record<string, string> = {
-  EADDRINUSE: 'the port is already in use',
-  EACCES: 'permission denied; ports below 1024 need root or CAP_NET_BIND_SERVICE',
-  EADDRNOTAVAIL: 'this machine has no such address',
-  ENOTFOUND: 'no such host name',
-};
-
-/** Explains why a TCP or UDP port could not be bound. */
-export function bindError(error: unknown, host: string | undefined, port: number): OperatorError {
-  const reason = BIND_FAULTS[codeOf(error) ?? ''] ?? messageOf(error);
-  return new OperatorError(`cannot listen on ${host ?? '0.0.0.0'}:${port}: ${reason}`, { cause: error });
-}
-
-/** As in Java, 0.0.0.0 takes IPv6 clients too, and a name such as localhost means its IPv4 address if it has one. */
-async function listen(server: Server, host: string | undefined, port: number): Promise<void> {
-  const found = host === undefined || host === '0.0.0.0' ? undefined : await lookup(host, { verbatim: false });
-  await once(server.listen({ port, host: found?.address, backlog: 4096 }), 'listening');
-}
 
 /** The TCP or TLS server of a source. It is a `Source` itself, so a `create` can return it. */
 export class Listener {
@@ -88,20 +66,21 @@ export class Listener {
       const server = createServer({ ...SOCKET_OPTIONS, pauseOnConnect: inPlace }, (socket) =>
         this.arrive(inPlace ? readingInPlace(socket) : socket, inPlace),
       );
-      await listen(server, host, port).catch((error: unknown) => {
-        throw bindError(error, host, port);
-      });
+      await bindTo(host, port, (found) =>
+        once(server.listen({ port, host: found?.address, backlog: 4096 }), 'listening'),
+      );
       server.on('error', (error) => this.context.health.warn('accept', `cannot accept a connection: ${error.message}`));
       this.servers.push(server);
       const bound = (server.address() as { port: number }).port;
-      this.context.log.info(`listening on ${host ?? '0.0.0.0'}:${bound}${this.secure ? ' with TLS' : ''}`);
+      this.context.log.info(`listening on ${placeText(host, bound)}${this.secure ? ' with TLS' : ''}`);
     }
   }
 
   /** Frees the ports, then closes each connection once its tracked work has ended. */
   async stop(): Promise<void> {
     for (const server of this.servers.splice(0)) server.close();
-    if (this.options.drainsOnStop) await this.drain();
+    const bytesRead = () => [...this.connections].reduce((sum, connection) => sum + connection.bytesRead, 0);
+    if (this.options.drainsOnStop && this.connections.size > 0) await drain(this.context.clock, bytesRead);
     await Promise.all([...this.connections].map((connection) => connection.close()));
     this.cancelSweep?.();
   }
@@ -166,15 +145,5 @@ export class Listener {
       if (clock.now() - since >= OPENING_MS) connection.refuse('tls', 'its TLS handshake did not finish in time');
     }
     this.cancelSweep = this.connections.size > 0 ? clock.after(SWEEP_MS, () => this.sweep()) : undefined;
-  }
-
-  private async drain(): Promise<void> {
-    const bytesRead = () => [...this.connections].reduce((sum, connection) => sum + connection.bytesRead, 0);
-    for (let round = 0, before = -1; round < DRAIN.rounds && this.connections.size > 0; round++) {
-      if (before === (before = bytesRead())) return;
-      await sleep(this.context.clock, DRAIN.ms);
-      // A busy event loop can come to the timer without having polled the sockets.
-      await nextTurn();
-    }
   }
 }

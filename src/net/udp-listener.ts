@@ -1,9 +1,9 @@
 import { createSocket, type Socket } from 'node:dgram';
-import { lookup } from 'node:dns/promises';
+import type { LookupAddress } from 'node:dns';
 import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
-import { codeOf, messageOf, sleep, type SourceContext } from '../core/api.js';
-import { bindError } from './listener.js';
+import { codeOf, messageOf, type SourceContext } from '../core/api.js';
+import { bindTo, drain, placeText } from './binding.js';
 
 export interface Datagram {
   bytes: Buffer;
@@ -25,8 +25,6 @@ const KERNEL_BUFFER_BYTES = 4 << 20;
 /** What an event's headers and bookkeeping take, roughly. */
 const DATAGRAM_OVERHEAD = 200;
 const KERNEL_CHECK_MS = 1000;
-/** A stop reads until a round brings nothing, but no more rounds than this. */
-const DRAIN = { rounds: 10, ms: 20 };
 
 /** The socket of a UDP source. Senders cannot be paused, so past a bound it drops datagrams, and counts them. */
 export class UdpListener {
@@ -44,9 +42,7 @@ export class UdpListener {
 
   async start(): Promise<void> {
     const { host, port } = this.options;
-    const socket = await bindTo(host, port).catch((error: unknown) => {
-      throw bindError(error, host, port);
-    });
+    const socket = await bindTo(host, port, (found) => socketAt(found, port));
     this.socket = socket;
     try {
       socket.setRecvBufferSize(KERNEL_BUFFER_BYTES);
@@ -57,14 +53,11 @@ export class UdpListener {
     socket.on('message', (bytes, from) => {
       this.arrive({ bytes, address: from.address.replace(/^::ffff:(?=\d+\.)/, ''), port: from.port });
     });
-    this.context.log.info(`listening on ${host ?? '0.0.0.0'}:${socket.address().port} (UDP)`);
+    this.context.log.info(`listening on ${placeText(host, socket.address().port)} (UDP)`);
   }
 
   async stop(): Promise<void> {
-    for (let round = 0, before = -1; this.socket && round < DRAIN.rounds && before !== this.received; round++) {
-      before = this.received;
-      await sleep(this.context.clock, DRAIN.ms);
-    }
+    if (this.socket) await drain(this.context.clock, () => this.received);
     if (this.cancelKernelCheck) await this.countKernelDrops();
     this.cancelKernelCheck?.();
     this.socket?.close();
@@ -112,13 +105,9 @@ export class UdpListener {
   }
 }
 
-async function bindTo(host: string | undefined, port: number): Promise<Socket> {
-  if (host !== undefined && host !== '0.0.0.0') {
-    // Java prefers a name's IPv4 address.
-    const { address, family } = await lookup(host, { verbatim: false });
-    return bound(family === 6 ? 'udp6' : 'udp4', port, address);
-  }
-  // As in Java, 0.0.0.0 takes IPv6 senders too, on a machine that has IPv6.
+function socketAt(found: LookupAddress | undefined, port: number): Promise<Socket> {
+  if (found) return bound(found.family === 6 ? 'udp6' : 'udp4', port, found.address);
+  // An IPv6 socket takes IPv4 senders too, but not every machine has IPv6.
   return bound('udp6', port).catch((error: unknown) => {
     if (codeOf(error) === 'EADDRINUSE') throw error;
     return bound('udp4', port);

@@ -1,5 +1,7 @@
+import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import net from 'node:net';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import tls from 'node:tls';
 import { describe, expect, test } from '@jest/globals';
 import { pino } from 'pino';
@@ -10,6 +12,7 @@ import { readKeystore, readTruststore } from '../../src/net/keystore.js';
 import { Listener } from '../../src/net/listener.js';
 import { CIPHER_SUITES } from '../../src/net/tls-suites.js';
 import { clientTlsOptions, connectTls, explainTls } from '../../src/net/tls.js';
+import { UdpListener } from '../../src/net/udp-listener.js';
 import { Certificate } from '../support/certificates.js';
 import { testEnvironment } from '../support/load.js';
 import { freePort, Sandbox } from '../support/sandbox.js';
@@ -145,6 +148,21 @@ describe('the listener', () => {
     expect((await client.toArray()).join('')).toBe('OK');
     await stopped;
   });
+});
+
+test('a UDP listener that stops reads what came while the event loop was busy', async () => {
+  const [port, received] = [await freePort(), [] as string[]];
+  const context = createContext(testEnvironment(), { name: 'r1', stateFolder: '', signal: AbortSignal.abort() });
+  const receive = async ({ bytes }) => void received.push(bytes.toString());
+  const listener = new UdpListener(context, { host: '127.0.0.1', port, maxBufferedBytes: 1024, receive });
+  await listener.start();
+  // From here the event loop comes to its timers before it polls again.
+  await nextTurn();
+  const stopped = listener.stop();
+  const send = `const socket = dgram.createSocket('udp4'); socket.send('last', ${port}, '127.0.0.1', () => socket.close())`;
+  execFileSync(process.execPath, ['-e', send]);
+  await stopped;
+  expect(received).toEqual(['last']);
 });
 
 describe('TLS', () => {
