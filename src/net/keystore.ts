@@ -16,7 +16,7 @@ export interface Identity {
 
 /** Reads a JKS, PKCS12 or PEM file, whichever it is. Of several keys, the first that has a certificate is taken. */
 export function readKeystore(disk: Disk, file: StoreFile): Promise<Identity> {
-  return explained(`keystore ${file.path}`, async () => {
+  return explained('keystore', file, async () => {
     const { identityOf } = await import('./keystore-formats.js');
     return identityOf(await readWholeFile(disk, file.path), file);
   });
@@ -24,18 +24,20 @@ export function readKeystore(disk: Disk, file: StoreFile): Promise<Identity> {
 
 /** Reads the certificates of a JKS, PKCS12, PEM or DER file, for Node's `ca` option. */
 export function readTruststore(disk: Disk, file: StoreFile): Promise<string[]> {
-  return explained(`truststore ${file.path}`, async () => {
+  return explained('truststore', file, async () => {
     const { certificatesOf } = await import('./keystore-formats.js');
     return certificatesOf(await readWholeFile(disk, file.path), file);
   });
 }
 
-async function explained<T>(what: string, read: () => Promise<T>): Promise<T> {
+async function explained<T>(what: string, { path }: StoreFile, read: () => Promise<T>): Promise<T> {
   try {
     return await read();
   } catch (error) {
     const message = messageOf(error);
-    const isPassword = /password|recover key|bad decrypt/i.test(message);
-    throw new OperatorError(`cannot read ${what}: ${isPassword ? 'the password is wrong or missing' : message}`);
+    const isPassword = /password|recover key|bad decrypt/i.test(message.replaceAll(path, ''));
+    throw new OperatorError(
+      `cannot read ${what} ${path}: ${isPassword ? 'the password is wrong or missing' : message}`,
+    );
   }
 }

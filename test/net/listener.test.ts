@@ -260,6 +260,7 @@ describe('TLS', () => {
       /no certificate for/,
     );
     await expect(readTruststore(localDisk, file('hello'))).rejects.toThrow(/not a JKS, PKCS12 or PEM file/);
+    await expect(readKeystore(localDisk, { path: sandbox.path('passwords/store') })).rejects.toThrow(/no such file/);
     const asSavedOnWindows = `\uFEFF${authority.cert.replaceAll('\n', '\r\n')}`;
     expect(await readTruststore(localDisk, file(asSavedOnWindows))).toEqual([authority.cert]);
   });
