@@ -21,8 +21,21 @@ export function decodeFlumeEvent(datum: Buffer): { headers: Headers; body: Buffe
   return { headers, body };
 }
 
-/** Writes the events one after another, as in a block of an array. */
-export function writeFlumeEvents(writer: WireWriter, batch: Batch): void {
+/** How an encoding writes one event. */
+export interface EventLayout {
+  /** The headers, and whatever else is the same for all events that have them. */
+  head(writer: WireWriter, headers: Headers): void;
+  /** The rest, around the writer's next `stagedLine`. */
+  body(writer: WireWriter, length: number): void;
+}
+
+const AVRO_LAYOUT: EventLayout = {
+  head: writeHeaders,
+  body: (writer, length) => writer.zigzag(length).stagedLine(length),
+};
+
+/** Writes the events one after another, as in a block of an array. Neighbours' shared headers are encoded once. */
+export function writeFlumeEvents(writer: WireWriter, batch: Batch, layout = AVRO_LAYOUT): void {
   let [last, start, end]: [Headers | undefined, number, number] = [undefined, 0, 0];
   writer.stage(batch.lines());
   for (let index = 0; index < batch.length; index++) {
@@ -32,11 +45,10 @@ export function writeFlumeEvents(writer: WireWriter, batch: Batch): void {
     } else {
       last = headers;
       start = writer.length;
-      writeHeaders(writer, headers);
+      layout.head(writer, headers);
       end = writer.length;
     }
-    const length = batch.bodyLength(index);
-    writer.zigzag(length).stagedLine(length);
+    layout.body(writer, batch.bodyLength(index));
   }
 }
 

@@ -2,7 +2,8 @@
 //   struct ThriftFlumeEvent { 1: map<string, string> headers, 2: binary body }
 //   Status append(1: ThriftFlumeEvent event)
 //   Status appendBatch(1: list<ThriftFlumeEvent> events)
-import { BatchBuilder, eventsIn, NO_HEADERS, type Batch, type Headers } from '../core/api.js';
+import { BatchBuilder, eventsIn, NO_HEADERS, type Headers } from '../core/api.js';
+import { writeFlumeEvents, type EventLayout } from '../formats/flume-event.js';
 import { MalformedInput, WireReader, type WireWriter } from '../formats/wire.js';
 import { callBytes, refusal, type Call, type ClientSession, type Sendable, type ServerSession } from './dialect.js';
 import { frame, type Frame } from './frames.js';
@@ -16,7 +17,7 @@ import {
   type MessageHead,
 } from './thrift-encodings.js';
 
-export type ThriftProtocol = keyof typeof ENCODINGS;
+type ThriftProtocol = keyof typeof ENCODINGS;
 
 const STATUSES = ['OK', 'FAILED', 'ERROR', 'UNKNOWN'];
 const STOP = 0;
@@ -59,26 +60,19 @@ function readEvents(encoding: Encoding, reader: WireReader, count: number, build
   }
 }
 
-function writeEvents(encoding: Encoding, writer: WireWriter, batch: Batch): void {
-  let [last, start, end]: [Headers | undefined, number, number] = [undefined, 0, 0];
-  writer.stage(batch.lines());
-  for (let index = 0; index < batch.length; index++) {
-    const headers = batch.headersAt(index);
-    if (headers === last) {
-      writer.repeat(start, end);
-    } else {
-      [last, start] = [headers, writer.length];
-      const entries = Object.entries(headers);
-      encoding.writeField(writer, 'map', 1, 0);
-      encoding.writeStringMap(writer, entries.length);
-      for (const entry of entries) for (const text of entry) writeText(encoding, writer, text);
-      encoding.writeField(writer, 'bytes', 2, 1);
-      end = writer.length;
-    }
-    encoding.writeLength(writer, batch.bodyLength(index));
-    writer.stagedLine(batch.bodyLength(index)).byte(STOP);
-  }
-}
+const eventLayout = (encoding: Encoding): EventLayout => ({
+  head(writer, headers) {
+    const entries = Object.entries(headers);
+    encoding.writeField(writer, 'map', 1, 0);
+    encoding.writeStringMap(writer, entries.length);
+    for (const entry of entries) for (const text of entry) writeText(encoding, writer, text);
+    encoding.writeField(writer, 'bytes', 2, 1);
+  },
+  body(writer, length) {
+    encoding.writeLength(writer, length);
+    writer.stagedLine(length).byte(STOP);
+  },
+});
 
 /** A message whose struct has the fields that `write` writes. */
 function message(
@@ -149,17 +143,19 @@ export class ThriftClientSession implements ClientSession {
   readonly framing = 'thrift';
   readonly pipelines = false;
   private readonly encoding: Encoding;
+  private readonly layout: EventLayout;
 
   constructor(protocol: ThriftProtocol) {
     this.encoding = ENCODINGS[protocol];
+    this.layout = eventLayout(this.encoding);
   }
 
   appendBatch(serial: number, runs: readonly Sendable[]): Buffer {
-    const { encoding } = this;
+    const { encoding, layout } = this;
     const write = (writer: WireWriter) => {
       encoding.writeField(writer, 'list', 1, 0);
       encoding.writeList(writer, 'struct', eventsIn(runs));
-      for (const { batch } of runs) writeEvents(encoding, writer, batch);
+      for (const { batch } of runs) writeFlumeEvents(writer, batch, layout);
     };
     return message(encoding, { name: 'appendBatch', kind: MESSAGE.call, serial }, write, callBytes(runs));
   }
