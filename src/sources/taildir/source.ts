@@ -1,15 +1,14 @@
 import type { Source, SourceContext } from '../../core/api.js';
-import { UTF_8 } from '../../formats/charset.js';
-import { CHUNK_BYTES, type Ending, type Piece, type Reading } from '../../reading/file-reader.js';
+import { CHUNK_BYTES, type Ending, type Piece } from '../../reading/file-reader.js';
 import { FolderWatch } from '../../reading/folder-watch.js';
-import { LF, splitLines, warnOfCut } from '../../reading/lines.js';
-import { withMultiline } from '../../reading/multiline.js';
-import { bomLength, isCompressedPacking, textPacking } from '../../reading/packing.js';
-import { isBlank, isUnchanged } from '../../reading/proof.js';
+import { LF } from '../../reading/lines.js';
+import { isCompressedPacking } from '../../reading/packing.js';
+import { isUnchanged } from '../../reading/proof.js';
 import { Groups } from './groups.js';
 import type { TaildirSettings } from './index.js';
 import { liveName } from './names.js';
 import { PositionFile } from './positions.js';
+import { tailReading } from './reading.js';
 import { Roster } from './roster.js';
 import { Scanner } from './scanner.js';
 import { Survey } from './survey.js';
@@ -19,26 +18,6 @@ import type { Tail } from './tail.js';
 const [WAVE_FILES, WAVE_BYTES] = [16, 2 * CHUNK_BYTES];
 /** A watcher can miss the last of several changes, so a scan soon follows any. */
 const BUSY_SCAN_MS = 250;
-
-function tailReading(settings: TaildirSettings, context: SourceContext): Reading {
-  const { batchSize, maxBatchCount, byteOffsetHeader } = settings;
-  const rules = { cr: 'drop', onCut: () => warnOfCut(context.health) } as const;
-  return {
-    context,
-    batchSize,
-    split: withMultiline((bytes, atEnd) => splitLines(bytes, atEnd, rules), settings, context.health),
-    packingOf: (head) => textPacking(head, { charset: UTF_8, errors: 'FAIL' }),
-    padding(bytes, position, before) {
-      if (bytes[0] !== 0 || !isBlank(before)) return position === 0 ? bomLength(bytes) : 0;
-      // A writer that does not append goes on at its old offset after a truncation, which leaves NULs before it.
-      let length = 0;
-      while (bytes[length] === 0) length++;
-      return length === 1 && position === 0 ? 0 : length;
-    },
-    mostEvents: maxBatchCount && maxBatchCount * batchSize,
-    positionHeader: byteOffsetHeader ? 'byteoffset' : undefined,
-  };
-}
 
 /** Gives the tails their turns, and scans in between. Scans go on while the channels are full, so no rotation is missed. */
 export class TaildirSource implements Source {
