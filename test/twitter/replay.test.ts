@@ -48,6 +48,13 @@ test('postsPerSecond paces it', async () => {
   expect((await replay(new Sandbox(), asText(POSTS), {}, { postsPerSecond: 2 })).waits).toEqual([500, 500, 500]);
 });
 
+test('a paced replay also waits for room in the channels', async () => {
+  const steps: string[] = [];
+  const given = { emit: async () => void steps.push('emit'), room: async () => void steps.push('room') };
+  await replay(new Sandbox(), asText(POSTS.slice(0, 2)), given, { postsPerSecond: 2 });
+  expect(steps).toEqual(['emit', 'room', 'emit', 'room', 'emit']);
+});
+
 test('lines are the same however the bytes arrive', async () => {
   await fc.assert(
     fc.asyncProperty(

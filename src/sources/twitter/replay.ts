@@ -65,7 +65,8 @@ export class ReplaySource implements Source {
       if (!message || text === undefined || !matches(text)) continue;
       if (posts.push({ body: line, headers: timestampOf(message, clock.now()) }) < batchSize) continue;
       await put(end);
-      await (postsPerSecond > 0 ? sleep((batchSize * 1000) / postsPerSecond) : room());
+      if (postsPerSecond > 0) await sleep((batchSize * 1000) / postsPerSecond);
+      await room();
     }
     await (
       await put(size)
