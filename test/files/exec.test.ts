@@ -26,6 +26,14 @@ test('bodies keep the character set of the output', async () => {
   expect(run.events.map(({ body }) => body.toString('hex'))).toEqual(['6100', '0a01']);
 });
 
+test('BytesRead counts standard output as it was printed, and not standard error', async () => {
+  const run = await collecting(
+    shell(String.raw`echo noise >&2; printf 'caf\351\n'`, { charset: 'ISO-8859-1', logStdErr: true }),
+  );
+  await run.agent.sources.get('r1')!.finished;
+  expect(run.counters.value('BytesRead')).toBe(5);
+});
+
 test('restart, and a program that does not exist', async () => {
   const run = await collecting(shell('echo again', { restart: true, restartThrottle: 20 }));
   expect((await run.bodies(3)).slice(0, 3)).toEqual(['again', 'again', 'again']);

@@ -43,7 +43,7 @@ export class ExecSource implements Source {
     };
     try {
       await Promise.all([
-        this.read(command.output('stdout'), split, (batch) => this.emit(batch)),
+        this.read(this.counted(command.output('stdout')), split, (batch) => this.emit(batch)),
         this.read(command.output('stderr'), this.splitLines, logLines),
       ]);
     } catch (error) {
@@ -68,9 +68,16 @@ export class ExecSource implements Source {
     return this.context.room();
   }
 
+  private async *counted(output: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+    for await (const bytes of output) {
+      this.context.counters.add('BytesRead', bytes.length);
+      yield bytes;
+    }
+  }
+
   /** Hands on all of the output, to its end, also while the source stops. */
   private async read(output: AsyncIterable<Buffer>, split: Splitter, use: (batch: Batch) => unknown): Promise<void> {
-    const { clock, counters } = this.context;
+    const { clock } = this.context;
     const pieces = toUtf8(output, { charset: this.settings.charset, errors: 'FAIL' });
     let [held, heldBytes, isFirst] = [[] as Buffer[], 0, true];
     const cut = async (atEnd: boolean) => {
@@ -92,7 +99,6 @@ export class ExecSource implements Source {
       const result = await next;
       if (result.done) return cut(true);
       const piece = result.value;
-      counters.add('BytesRead', piece.length);
       held.push(piece);
       heldBytes += piece.length;
       if (piece.includes(LF) || piece.includes('\r') || heldBytes > LONGEST_RECORD) await cut(false);
