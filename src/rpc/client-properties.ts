@@ -95,6 +95,16 @@ export function addressesOf(settings: ClientSettings): Address[] {
   return names.flatMap((name) => addressOf(settings, name) ?? []);
 }
 
+/** The keys that only some values of `client.type` read. */
+const READ_BY: Record<string, ClientSettings['client.type'][]> = {
+  protocol: ['thrift'],
+  'compression-type': ['default', 'default_failover', 'default_loadbalance'],
+  'max-attempts': ['default_failover'],
+  'host-selector': ['default_loadbalance'],
+  backoff: ['default_loadbalance'],
+  maxBackoff: ['default_loadbalance'],
+};
+
 export function checkAvroClient(settings: ClientSettings, findings: Findings): void {
   for (const name of settings.hosts) {
     if (!addressOf(settings, name)) findings.error(`hosts.${name}`, `host ${name} needs an address, as host:port`);
@@ -102,7 +112,9 @@ export function checkAvroClient(settings: ClientSettings, findings: Findings): v
   if (settings.hosts.length > 1 && !usesAllHosts(settings)) {
     findings.warn('hosts', 'only the first is used unless client.type is default_failover or default_loadbalance');
   }
-  const unread = settings['client.type'] === 'thrift' ? 'compression-type' : 'protocol';
-  if (findings.isSet(unread)) findings.warn(unread, `it has no effect with client.type = ${settings['client.type']}`);
+  const type = settings['client.type'];
+  for (const [key, types] of Object.entries(READ_BY)) {
+    if (findings.isSet(key) && !types.includes(type)) findings.warn(key, `it has no effect with client.type = ${type}`);
+  }
   checkClientTls(settings, findings);
 }

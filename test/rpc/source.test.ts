@@ -120,3 +120,16 @@ test.each([
   const errors = (await problemsOf(text)).filter(({ severity }) => severity === 'error');
   expect(errors.map((error) => error.key)).toEqual([`a1.${key}`]);
 });
+
+test.each([
+  ['default', ['protocol', 'max-attempts', 'backoff']],
+  ['default_failover', ['protocol', 'backoff']],
+  ['default_loadbalance', ['protocol', 'max-attempts']],
+  ['thrift', ['compression-type', 'max-attempts', 'backoff']],
+])('a sink with client.type = %s warns that it does not read %j', async (type, unread) => {
+  const keys = { protocol: 'binary', 'compression-type': 'deflate', 'max-attempts': 2, backoff: true };
+  const sink = { type: 'avro', hostname: 'localhost', port: 2, 'client.type': type, ...keys };
+  const problems = await problemsOf(pipeline(avro(1), { type: 'memory' }, sink));
+  const warned = problems.filter(({ message }) => /no effect/.test(message)).map(({ key }) => key);
+  expect(warned.sort()).toEqual(unread.map((key) => `a1.sinks.k1.${key}`).sort());
+});
