@@ -77,7 +77,7 @@ export const clientTlsProperties = {
   ...negotiationProperties,
 };
 
-export type NegotiationSettings = SettingsOf<typeof negotiationProperties>;
+type NegotiationSettings = SettingsOf<typeof negotiationProperties>;
 export type ServerTlsSettings = SettingsOf<typeof serverTlsProperties>;
 export type ClientTlsSettings = SettingsOf<typeof clientTlsProperties>;
 

@@ -25,9 +25,6 @@ export const keyOf = ({ device, inode, birth }: Identity): string => `${device}:
 
 export const isUnchanged = (a: FileStat, b: FileStat): boolean => a.size === b.size && a.modifiedMs === b.modifiedMs;
 
-export const isSameProof = (a: Proof, b: Proof | undefined): boolean =>
-  a.offset === b?.offset && a.head === b.head && a.tail === b.tail;
-
 const NULS = Buffer.alloc(WINDOW);
 
 /** Whether the last bytes were all NUL, or there were none: that says nothing of which file it is. */
@@ -45,8 +42,10 @@ export async function proofAt(file: Pick<DiskFile, 'read'>, offset: number): Pro
   return tail.length < length ? undefined : { offset, head: crc32(head), tail: crc32(tail) };
 }
 
-export const holds = async (file: DiskFile, proof: Proof): Promise<boolean> =>
-  isSameProof(proof, await proofAt(file, proof.offset));
+export async function holds(file: DiskFile, { offset, head, tail }: Proof): Promise<boolean> {
+  const found = await proofAt(file, offset);
+  return found?.head === head && found.tail === tail;
+}
 
 export interface ProvenBytes {
   bytes: Buffer;

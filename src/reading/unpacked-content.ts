@@ -27,7 +27,7 @@ export class UnpackedContent {
   private outcome: { size: number; fault?: BadFormat } | undefined;
 
   constructor(
-    readonly packing: Packing,
+    private readonly packing: Packing,
     private look: Look,
     private readonly signal: AbortSignal,
   ) {}

@@ -1,5 +1,5 @@
 import { codeOf, eventsIn, messageOf } from '../core/api.js';
-import type { Address } from '../net/address.js';
+import { addressText, type Address } from '../net/address.js';
 import type { Sendable } from './dialect.js';
 import { Link, type LinkOptions } from './link.js';
 
@@ -53,7 +53,7 @@ export class Peer {
   ) {}
 
   get name(): string {
-    return `${this.address.host}:${this.address.port}`;
+    return addressText(this.address);
   }
 
   /** While this is false, wait for all sends to end before making another. */

@@ -75,8 +75,9 @@ export class PositionFile {
 }
 
 function committedOffset({ reader, stat }: Tail): number {
-  if (reader.safePosition < reader.position) return reader.packing ? 0 : reader.safePosition;
-  return reader.note.whole ? stat.size : reader.packing ? 0 : reader.safePosition;
+  if (reader.note.whole && reader.safePosition >= reader.position) return stat.size;
+  // Positions in a packed file count unpacked bytes, which are no offset.
+  return reader.packing ? 0 : reader.safePosition;
 }
 
 async function afterLastLine(file: DiskFile, size: number): Promise<number> {
