@@ -2,9 +2,9 @@
 import { createHash } from 'node:crypto';
 import { Batch, type Context, type CursorBook } from '../core/api.js';
 import type { Ledger } from '../core/ledger/ledger.js';
-import { FlumeBacklog, type FlumeChannel, type Landmark, type Turn } from '../formats/flume-channel/backlog.js';
-import { refuseRunningFlume } from '../formats/flume-channel/lock.js';
-import type { Log } from '../formats/flume-channel/logs.js';
+import { FlumeBacklog, type FlumeChannel, type Landmark, type Turn } from './flume-channel/backlog.js';
+import { refuseRunningFlume } from './flume-channel/lock.js';
+import type { Log } from './flume-channel/logs.js';
 
 /** No source can have this name, as names hold no spaces. */
 export const FLUME_IMPORT = 'flume import';

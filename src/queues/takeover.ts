@@ -1,8 +1,8 @@
 import { dirname, join, resolve } from 'node:path';
 import type { Context } from '../core/api.js';
 import type { Ledger } from '../core/ledger/ledger.js';
-import { lockFlume } from '../formats/flume-channel/lock.js';
-import { listLogs } from '../formats/flume-channel/logs.js';
+import { lockFlume } from './flume-channel/lock.js';
+import { listLogs } from './flume-channel/logs.js';
 
 const MOST_LINES = 10;
 

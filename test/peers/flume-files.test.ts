@@ -3,7 +3,7 @@ import { expect, test } from '@jest/globals';
 import avsc from 'avsc';
 import fs from 'fs-extra';
 import { localDisk } from '../../src/core/local-disk.js';
-import { listLogs, readMeta } from '../../src/formats/flume-channel/logs.js';
+import { listLogs, readMeta } from '../../src/queues/flume-channel/logs.js';
 import { asText, definition, numbered, pipeline, Sandbox } from '../support/sandbox.js';
 import { flumeAgent, withFlume } from './support/flume.js';
 

@@ -2,7 +2,7 @@
 import { codeOf, gapsIn, type Batch, type Disk, type Range } from '../../core/api.js';
 import { isDamage } from '../../core/ledger/damage.js';
 import { readSetAside, setAsideFiles, type SetAsideEvent } from '../../core/set-aside.js';
-import { FlumeBacklog } from '../../formats/flume-channel/backlog.js';
+import { FlumeBacklog } from '../../queues/flume-channel/backlog.js';
 import { earlierImport, FLUME_IMPORT, isImported } from '../../queues/flume-import.js';
 import { inspect, type Store } from './stores.js';
 

@@ -5,7 +5,7 @@ import { Ledger, LedgerLocked } from '../../core/ledger/ledger.js';
 import { listSegments } from '../../core/ledger/segment.js';
 import { sliceRun } from '../../core/run-queue.js';
 import { setAsideFiles, setAsideFolder } from '../../core/set-aside.js';
-import { lockFlume } from '../../formats/flume-channel/lock.js';
+import { lockFlume } from '../../queues/flume-channel/lock.js';
 import { importFlume } from '../../queues/flume-import.js';
 import { describeDamage } from '../../queues/takeover.js';
 import { escapeControls, print } from '../output.js';

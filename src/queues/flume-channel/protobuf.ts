@@ -1,5 +1,5 @@
 // As much of Protocol Buffers as Flume's file channel uses.
-import { MalformedInput, WireReader } from '../wire.js';
+import { MalformedInput, WireReader } from '../../formats/wire.js';
 
 const [VARINT, FIXED_64, DELIMITED, FIXED_32] = [0, 1, 2, 5];
 

@@ -5,7 +5,7 @@
 import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { OperatorError, readWholeFile, type Disk, type DiskFile, type EventInit } from '../../core/api.js';
-import { MalformedInput, WireReader } from '../wire.js';
+import { MalformedInput, WireReader } from '../../formats/wire.js';
 import { Message } from './protobuf.js';
 
 export const Operation = { put: 1, take: 2, rollback: 3, commit: 4 } as const;
