@@ -9,12 +9,12 @@ import {
   type Property,
 } from '../core/api.js';
 import { titleOf } from '../core/registry.js';
+import { findType } from './find-type.js';
 import { runChecks } from './findings.js';
 import { byFirstPart, SortedKeys, type Entry, type Keys } from './keys.js';
 import type { Loading } from './loading.js';
 import { didYouMean, nearest } from './nearest.js';
 import type { Place } from './problems.js';
-import { findType } from './types.js';
 import { defaultOf, readValue, UNUSABLE, type ValueProperty } from './values.js';
 
 /** A component's part of a definition. */

@@ -2,12 +2,12 @@
 import { OperatorError } from '../core/api.js';
 import type { AgentDefinition } from '../core/definition.js';
 import { Document, type DefinitionFile } from './document.js';
+import { clashMessage } from './find-type.js';
 import type { LoadOptions } from './loading.js';
 import { didYouMean } from './nearest.js';
 import { agentsIn, keysOf } from './outline.js';
 import { formatProblem, isError, Problems, type Problem } from './problems.js';
 import { Substitution } from './substitution.js';
-import { clashMessage } from './types.js';
 import { wireAgent } from './wiring.js';
 
 export interface DefinitionText {

@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
 import fs from 'fs-extra';
+import { writePlugin } from '../../src/cli/scaffold.js';
 import { KINDS } from '../../src/core/registry.js';
-import { writePlugin } from '../../src/testing/scaffold.js';
 import { problemsOf } from '../support/load.js';
 import { Sandbox } from '../support/sandbox.js';
 

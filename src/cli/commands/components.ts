@@ -1,7 +1,7 @@
+import { clashMessage } from '../../config/find-type.js';
 import { didYouMean } from '../../config/nearest.js';
 import { componentsPage } from '../../config/reference-pages.js';
 import { headingOf, inReferenceOrder, propertyRows } from '../../config/reference.js';
-import { clashMessage } from '../../config/types.js';
 import { OperatorError } from '../../core/api.js';
 import { BUILT_IN, KINDS, titleOf, typeNamesOf, type Registered } from '../../core/registry.js';
 import { defineCommand } from '../command.js';

@@ -5,10 +5,10 @@ import fs from 'fs-extra';
 import { didYouMean } from '../../config/nearest.js';
 import { OperatorError } from '../../core/api.js';
 import { KINDS } from '../../core/registry.js';
-import { linkPackage, writePlugin } from '../../testing/scaffold.js';
 import { builtFile } from '../../package-root.js';
 import { defineCommand } from '../command.js';
 import { print } from '../output.js';
+import { linkPackage, writePlugin } from '../scaffold.js';
 
 const RUNNER = fileURLToPath(builtFile('run-test-file.js'));
 

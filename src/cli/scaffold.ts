@@ -6,8 +6,8 @@ import { addPlugins } from '../config/plugins/load.js';
 import { OperatorError, type Kind } from '../core/api.js';
 import { BUILT_IN, Registry, titleOf } from '../core/registry.js';
 import { PACKAGE_ROOT } from '../package-root.js';
-import { definitionText } from './layouts.js';
-import type { Keys } from './trial.js';
+import { definitionText } from '../testing/layouts.js';
+import type { Keys } from '../testing/trial.js';
 
 /** Not in node_modules, from which `npm install` would remove it. */
 const LINK = '.millrace';
