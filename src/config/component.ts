@@ -11,7 +11,7 @@ import {
 import { titleOf } from '../core/registry.js';
 import { findType } from './find-type.js';
 import { runChecks } from './findings.js';
-import { byFirstPart, SortedKeys, type Entry, type Keys } from './keys.js';
+import { byFirstPart, literalEntry, SortedKeys, type Entry, type Keys } from './keys.js';
 import type { Loading } from './loading.js';
 import { didYouMean, nearest } from './nearest.js';
 import type { Place } from './problems.js';
@@ -64,6 +64,12 @@ export class SettingsReader {
     return this.keys.find(key) ?? { ...this.section.place, key: [this.section.prefix, key].filter(Boolean).join('.') };
   }
 
+  async readAll(batchLimit?: number): Promise<Record<string, unknown>> {
+    const settings: Record<string, unknown> = {};
+    for (const name of Object.keys(this.properties)) settings[name] = await this.read(name, { batchLimit });
+    return settings;
+  }
+
   /** The setting, or `UNUSABLE`. */
   async read(name: string, around: Surroundings = {}): Promise<unknown> {
     const property = this.properties[name];
@@ -99,9 +105,7 @@ export class SettingsReader {
 
   private standIn({ systemProperty }: Property): Entry | undefined {
     const value = systemProperty && this.loading.environment.systemProperties.get(systemProperty);
-    if (!value) return undefined;
-    const place = { file: 'command line', key: `-D${systemProperty}` };
-    return { ...place, value, written: value, lostEscape: undefined, unresolved: [], awaitsFilter: false };
+    return value ? literalEntry({ file: 'command line', key: `-D${systemProperty}` }, value) : undefined;
   }
 
   private missing(name: string, property: Property): typeof UNUSABLE {
@@ -186,11 +190,8 @@ export async function configure<K extends Kind>(
 
   const reader = new SettingsReader(head.rest, spec.properties, loading);
   reader.keys.reportUnknown(`the ${spec.name} ${titleOf(kind)}`, ['type', ...(around.otherKeys ?? [])]);
-  const settings: Record<string, unknown> = {};
   const errorsBefore = loading.problems.errorCount;
-  for (const name of Object.keys(spec.properties)) {
-    settings[name] = await reader.read(name, { batchLimit: around.batchLimit });
-  }
+  const settings = await reader.readAll(around.batchLimit);
   if (Object.values(settings).includes(UNUSABLE)) {
     const isOnlyUnknown = loading.purpose === 'check' && loading.problems.errorCount === errorsBefore;
     return isOnlyUnknown && DRAWN.includes(kind) ? outlineOf(section.name, spec) : undefined;

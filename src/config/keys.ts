@@ -16,6 +16,11 @@ export interface Entry extends Place {
   awaitsFilter: boolean;
 }
 
+/** An entry from a flag or a plain properties file, in which nothing is substituted. */
+export function literalEntry(place: Place & { key: string }, value: string): Entry {
+  return { ...place, value, written: value, lostEscape: undefined, unresolved: [], awaitsFilter: false };
+}
+
 /** The entries below one prefix, by the rest of their keys. The empty key is the prefix itself. */
 export type Keys = ReadonlyMap<string, Entry>;
 

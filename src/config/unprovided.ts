@@ -22,7 +22,6 @@ const FLUME_TYPES: readonly Advice[] = [
   ],
   ['channel', /^jdbc$|^org\.apache\.flume\.channel\.jdbc\./i, 'use the file channel, which is durable'],
   ['channel', /^org\.apache\.flume\.channel\.recoverable\./, 'use the file channel, which is durable'],
-  ['channel', /^org\.apache\.flume\.channel\.PseudoTxnMemoryChannel$/, 'use the memory channel'],
   ['interceptor', /^org\.apache\.flume\.sink\.solr\.morphline\.Morphline/, 'use the json or script interceptor'],
 ];
 

@@ -3,8 +3,8 @@ import { readFile } from 'node:fs/promises';
 import { SettingsReader } from '../../../config/component.js';
 import { Document } from '../../../config/document.js';
 import { runChecks } from '../../../config/findings.js';
-import type { Entry } from '../../../config/keys.js';
-import { formatProblem, isError, Problems, type Place } from '../../../config/problems.js';
+import { literalEntry, type Entry } from '../../../config/keys.js';
+import { formatProblem, isError, Problems } from '../../../config/problems.js';
 import { OperatorError, type Environment, type Headers } from '../../../core/api.js';
 import { Registry } from '../../../core/registry.js';
 import { avroClientProperties, type ClientSettings } from '../../../rpc/client-properties.js';
@@ -15,14 +15,9 @@ const BATCH_SIZE_WITH_FLAGS = '5';
 
 type Flags = Readonly<Record<'host' | 'port' | 'rpcProps', string | undefined>>;
 
-const entryOf = (place: Place & { key: string }, value: string): [string, Entry] => [
-  place.key,
-  { ...place, value, written: value, lostEscape: undefined, unresolved: [], awaitsFilter: false },
-];
-
-async function readProperties(name: string, problems: Problems): Promise<[string, Entry][]> {
+async function readProperties(name: string, problems: Problems): Promise<Entry[]> {
   const document = new Document([{ name, content: await readFile(name) }], problems);
-  return Array.from(document.written(), (place) => entryOf(place, document.valueOf(place.key) ?? ''));
+  return Array.from(document.written(), (place) => literalEntry(place, document.valueOf(place.key) ?? ''));
 }
 
 function throwErrors(problems: Problems): void {
@@ -34,7 +29,7 @@ export async function headersFrom(file: string): Promise<Headers> {
   const problems = new Problems();
   const entries = await readProperties(file, problems);
   throwErrors(problems);
-  return Object.fromEntries(entries.map(([key, { value }]) => [key, value]));
+  return Object.fromEntries(entries.map(({ key, value }) => [key, value]));
 }
 
 /** The keys are read as an avro sink's would be, except that `hosts` can stand in for `hostname` and `port`. */
@@ -46,12 +41,12 @@ export async function clientSettings(
   const problems = new Problems();
   const flags = { hostname: host, port, 'batch-size': rpcProps === undefined ? BATCH_SIZE_WITH_FLAGS : undefined };
   const entries = [
-    ...Object.entries(flags).map(([key, value = '']) => entryOf({ file: 'command line', key }, value)),
+    ...Object.entries(flags).map(([key, value = '']) => literalEntry({ file: 'command line', key }, value)),
     ...(rpcProps === undefined ? [] : await readProperties(rpcProps, problems)),
   ];
   const keys = new Map(
     entries
-      .map(([key, entry]) => [key, { ...entry, value: entry.value.trim() }] as const)
+      .map((entry) => [entry.key, { ...entry, value: entry.value.trim() }] as const)
       .filter(([, { value }]) => value),
   );
   const properties = {
@@ -63,8 +58,7 @@ export async function clientSettings(
   const loading = { problems, environment, registry: new Registry(), purpose: 'run' } as const;
   const reader = new SettingsReader(section, properties, loading);
   reader.keys.reportUnknown('avro-client');
-  const settings: Record<string, unknown> = {};
-  for (const name of Object.keys(properties)) settings[name] = await reader.read(name);
+  const settings = await reader.readAll();
   throwErrors(problems);
   await runChecks({ name: section.name, spec: avroSink, settings, fingerprint: '' }, reader, [], loading);
   throwErrors(problems);
