@@ -45,9 +45,8 @@ export const spillableMemoryChannel = defineComponent({
       findings.error('memoryCapacity', 'memoryCapacity and overflowCapacity cannot both be 0');
     }
     const inMemory = settings.overflowCapacity === 0;
-    for (const key of Object.keys(
-      inMemory ? { dataDirs: 0, maxFileSize: 0, minimumRequiredSpace: 0 } : byteCapacityProperties,
-    )) {
+    const unused = inMemory ? ['dataDirs', 'maxFileSize', 'minimumRequiredSpace'] : Object.keys(byteCapacityProperties);
+    for (const key of unused) {
       if (findings.isSet(key)) findings.warn(key, inMemory ? 'there is no overflow' : ALWAYS_ON_DISK, 'no-effect');
     }
   },

@@ -1,4 +1,4 @@
-import { dirname, join, resolve } from 'node:path';
+import { dirname, join } from 'node:path';
 import type { Context } from '../core/api.js';
 import type { Ledger } from '../core/ledger/ledger.js';
 import { lockFlume } from './flume-channel/lock.js';
@@ -25,10 +25,7 @@ export async function takeOverFlume(
 ): Promise<(() => Promise<void>) | undefined> {
   const { disk, home, log } = context;
   const logs = dataDirs
-    ? await listLogs(
-        disk,
-        dataDirs.map((folder) => resolve(folder)),
-      )
+    ? await listLogs(disk, dataDirs)
     : await listLogs(disk, [flumeDefault(home, 'data')]).catch(() => []);
   if (logs.length === 0) return undefined;
   const { FLUME_IMPORT, importFlume, isImported } = await import('./flume-import.js');

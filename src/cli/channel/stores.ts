@@ -78,7 +78,7 @@ export async function storesOf(invocation: ChannelInvocation, folders: readonly 
         settings.overflowCapacity === 0 ? {} : settings
       ) as Partial<FileChannelSettings>;
       const stateFolder = componentFolder(home, definition, 'channel', name);
-      const logs = await listLogs(disk, dataDirs?.map((folder) => resolve(folder)) ?? []);
+      const logs = await listLogs(disk, dataDirs ?? []);
       return {
         name,
         folder: await ledgerFolder(dataDirs, { disk, stateFolder }),

@@ -2,7 +2,7 @@
 //
 //   log-ID       records: a marker byte, a big-endian int32 length, then a header, an operation and a footer
 //   log-ID.meta  the format, the last checkpoint's write order id, and any encryption
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { OperatorError, readWholeFile, type Disk, type DiskFile, type EventInit } from '../../core/api.js';
 import { MalformedInput, WireReader } from '../../formats/wire.js';
@@ -27,7 +27,7 @@ export const partsOf = (pointer: number) => ({ logId: Math.floor(pointer / 2 ** 
 /** Oldest first. Ids are unique across a channel's folders. */
 export async function listLogs(disk: Disk, folders: readonly string[]): Promise<Log[]> {
   const logs: Log[] = [];
-  for (const folder of new Set(folders)) {
+  for (const folder of new Set(folders.map((each) => resolve(each)))) {
     for (const { name } of await disk.list(folder)) {
       const [path, id] = [join(folder, name), /^log-(\d+)$/.exec(name)?.[1]];
       const stat = id === undefined ? undefined : await disk.stat(path);
