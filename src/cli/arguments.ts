@@ -4,7 +4,7 @@ import { OperatorError } from '../core/api.js';
 import type { Command, Options, ValuesOf } from './command.js';
 
 /** The flags that every command takes. */
-export const LAUNCHER_OPTIONS = {
+const LAUNCHER_OPTIONS = {
   conf: { short: 'c', value: 'DIR', doc: 'the folder that holds flume-env.sh' },
   'plugins-path': { value: 'DIRS', doc: 'colon-separated plugins.d folders; the default is $FLUME_HOME/plugins.d' },
   'log-format': { value: 'FORMAT', doc: 'text (the default) or json' },
@@ -16,6 +16,16 @@ export interface Arguments<Values> {
   options: Values & ValuesOf<typeof LAUNCHER_OPTIONS>;
   operands: string[];
   systemProperties: Map<string, string>;
+}
+
+/** A command's own options come first, and win over the launcher's of the same name. */
+export const optionsOf = ({ options }: Command): Options => ({ ...options, ...LAUNCHER_OPTIONS, ...options });
+
+/** The value of a flag that takes a whole number, if it was given. */
+export function wholeNumber(flag: string, text: string | undefined, least = 0, most = Infinity): number | undefined {
+  if (text === undefined) return undefined;
+  if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+  throw new OperatorError(`--${flag} takes a whole number${most < Infinity ? ` from ${least} to ${most}` : ''}`);
 }
 
 const JVM_FLAG = /^-(X|javaagent|agentlib|agentpath)/;
@@ -39,7 +49,7 @@ export function takeJvmFlags(words: readonly string[]): { rest: string[]; system
 
 export function parseArguments(words: readonly string[], command: Command): Arguments<ValuesOf<Options>> {
   const isVerbatim = command.operands === 'verbatim';
-  const known = Object.entries<Options[string]>({ ...command.options, ...LAUNCHER_OPTIONS, ...command.options });
+  const known = Object.entries(optionsOf(command));
   const { rest: queue, systemProperties } = takeJvmFlags(words);
   const given = new Map<string, string[]>();
   const operands: string[] = [];

@@ -1,7 +1,7 @@
 import { didYouMean } from '../config/nearest.js';
 import { messageOf, OperatorError } from '../core/api.js';
-import { LAUNCHER_OPTIONS, parseArguments } from './arguments.js';
-import type { Command, Options } from './command.js';
+import { optionsOf, parseArguments } from './arguments.js';
+import type { Command } from './command.js';
 import { COMMANDS } from './commands/index.js';
 import { createInvocation } from './invocation.js';
 import { createLog } from './logging.js';
@@ -66,8 +66,7 @@ function overview(): string {
 }
 
 function helpFor(name: string, command: Command): string {
-  const options: Options = { ...command.options, ...LAUNCHER_OPTIONS, ...command.options };
-  const rows = Object.entries(options).map(([flag, { short, value = '', doc }]) => [
+  const rows = Object.entries(optionsOf(command)).map(([flag, { short, value = '', doc }]) => [
     `${short === undefined ? '   ' : `-${short},`} --${flag} ${value}`,
     doc,
   ]);

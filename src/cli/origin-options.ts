@@ -4,6 +4,7 @@ import { fileURLToPath } from 'node:url';
 import { fileOrigin } from '../config/origins/file.js';
 import { merged, type Origin } from '../config/origins/origin.js';
 import { OperatorError } from '../core/api.js';
+import { wholeNumber } from './arguments.js';
 import type { Options, ValuesOf } from './command.js';
 import { definitionFiles, type DEFINITION_OPTIONS, type Invocation } from './invocation.js';
 
@@ -32,15 +33,15 @@ export async function chooseOrigin(flags: Flags): Promise<{ origin: Origin; poll
   for (const flag of ['auth-provider', 'conf-provider'] as const) {
     if (options[flag]) throw new OperatorError(`--${flag} names a Java class and is ${ORIGIN_OPTIONS[flag].doc}`);
   }
-  const { 'poll-interval': seconds, 'backup-directory': backups } = options;
-  if (seconds !== undefined && !/^\d+$/.test(seconds)) throw new OperatorError('--poll-interval is in whole seconds');
+  const seconds = wholeNumber('poll-interval', options['poll-interval']);
+  const backups = options['backup-directory'];
 
   let origin = await primaryOrigin(flags);
   if (backups !== undefined) {
     const { withBackup } = await import('../config/origins/backup.js');
     origin = withBackup(origin, resolve(backups), agentName(flags, '-b'), environment);
   }
-  const pollMs = seconds === undefined ? origin.pollMs : Number(seconds) * 1000;
+  const pollMs = seconds === undefined ? origin.pollMs : seconds * 1000;
   return { origin, pollMs: options['no-reload-conf'] || pollMs === 0 ? undefined : pollMs };
 }
 

@@ -1,5 +1,6 @@
 // Output is written before the call returns, so none is lost at exit, and a slow reader slows the writer instead of
 // filling its memory.
+import { isUtf8 } from 'node:buffer';
 import { writeSync } from 'node:fs';
 import { codeOf } from '../core/api.js';
 
@@ -36,6 +37,11 @@ export function escapeControls(text: string): string {
     /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu,
     (character) => ESCAPES[character] ?? `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
   );
+}
+
+/** How JSON output holds an event's body. */
+export function bodyField(body: Buffer): { body: string } | { bodyBase64: string } {
+  return isUtf8(body) ? { body: body.toString() } : { bodyBase64: body.toString('base64') };
 }
 
 /** Rows as aligned columns. */

@@ -1,22 +1,20 @@
-import { isUtf8 } from 'node:buffer';
-import { OperatorError, type Event } from '../../core/api.js';
+import type { Event } from '../../core/api.js';
 import { describeDamage } from '../../queues/takeover.js';
-import { print } from '../output.js';
+import { wholeNumber } from '../arguments.js';
+import { bodyField, print } from '../output.js';
 import { Contents, setAsideIn } from './contents.js';
 import type { ChannelInvocation, Store } from './stores.js';
 
 const timeOf = (ms: number | undefined) => (ms === undefined ? undefined : new Date(ms).toISOString());
 
 function asLine({ headers, body }: Event, facts: object): string {
-  const content = isUtf8(body) ? { body: body.toString() } : { bodyBase64: body.toString('base64') };
-  return JSON.stringify({ ...facts, headers, ...content });
+  return JSON.stringify({ ...facts, headers, ...bodyField(body) });
 }
 
 /** Prints JSON lines. What cannot be read is left out, and makes the status 1. */
 export async function dump({ options, environment }: ChannelInvocation, store: Store): Promise<number> {
   const { disk, log } = environment;
-  if (!/^\d+$/.test(options.limit ?? '0')) throw new OperatorError('--limit takes a whole number');
-  let left = Number(options.limit ?? Infinity);
+  let left = wholeNumber('limit', options.limit) ?? Infinity;
   let damage: string[] = [];
   if (options['set-aside']) {
     for await (const event of setAsideIn(disk, store, (line) => damage.push(line))) {

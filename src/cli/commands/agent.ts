@@ -1,9 +1,10 @@
 import { Changes } from '../../config/changes.js';
 import type { Snapshot } from '../../config/origins/origin.js';
 import { Agent } from '../../core/agent.js';
-import { messageOf, OperatorError, Wakeup } from '../../core/api.js';
+import { messageOf, Wakeup } from '../../core/api.js';
 import type { AgentDefinition } from '../../core/definition.js';
 import { startMonitoring } from '../../monitoring/start.js';
+import { wholeNumber } from '../arguments.js';
 import { defineCommand } from '../command.js';
 import { compileLessEagerly } from '../compiler.js';
 import { DEFINITION_OPTIONS, loadText } from '../invocation.js';
@@ -35,8 +36,8 @@ export const command = defineCommand({
     const { log } = environment;
     for (const word of invocation.operands) log.warn(`ignoring "${word.split('=')[0] ?? ''}" on the command line`);
 
-    const { once, 'give-up': giveUp = '60' } = invocation.options;
-    if (!/^\d+$/.test(giveUp)) throw new OperatorError('--give-up takes a number of seconds');
+    const { once } = invocation.options;
+    const patienceMs = (wholeNumber('give-up', invocation.options['give-up']) ?? 60) * 1000;
 
     const { origin, pollMs } = await chooseOrigin(invocation);
     const changes = new Changes(origin, environment, pollMs);
@@ -74,7 +75,7 @@ export const command = defineCommand({
       await origin.accepted?.(first);
       compileLessEagerly();
       log.info(`ready: ${summaryOf(definition)}`);
-      if (once) return (await (await import('../job.js')).runJob(agent, Number(giveUp) * 1000, stopping)) ? 0 : 1;
+      if (once) return (await (await import('../job.js')).runJob(agent, patienceMs, stopping)) ? 0 : 1;
       await Promise.race([reloadOnChanges(), stopped]);
       return 0;
     } finally {

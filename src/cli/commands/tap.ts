@@ -1,18 +1,11 @@
-import { isUtf8 } from 'node:buffer';
 import { didYouMean } from '../../config/nearest.js';
 import { OperatorError } from '../../core/api.js';
 import { ask } from '../../monitoring/socket-client.js';
 import type { Sample } from '../../monitoring/socket-server.js';
+import { wholeNumber } from '../arguments.js';
 import { defineCommand } from '../command.js';
-import { escapeControls, print, STDERR, writeAll } from '../output.js';
+import { bodyField, escapeControls, print, STDERR, writeAll } from '../output.js';
 import { RUNNING_AGENT_OPTIONS, runningAgent } from '../running-agent.js';
-
-function wholeNumber(flag: string, text: string | undefined, otherwise: number, most: number): number {
-  if (text === undefined) return otherwise;
-  if (!/^[1-9]\d*$/.test(text) || Number(text) > most)
-    throw new OperatorError(`--${flag} takes a number from 1 to ${most}`);
-  return Number(text);
-}
 
 function asLine({ headers, body, length }: Sample): string {
   const bytes = Buffer.from(body, 'base64');
@@ -21,8 +14,7 @@ function asLine({ headers, body, length }: Sample): string {
 }
 
 function asJson({ body, ...rest }: Sample): string {
-  const bytes = Buffer.from(body, 'base64');
-  return JSON.stringify({ ...rest, ...(isUtf8(bytes) ? { body: bytes.toString() } : { bodyBase64: body }) });
+  return JSON.stringify({ ...rest, ...bodyField(Buffer.from(body, 'base64')) });
 }
 
 export const command = defineCommand({
@@ -40,11 +32,9 @@ Where two components share a name, write source.NAME, channel.NAME or sink.NAME.
   },
   async run(invocation) {
     const { options, operands } = invocation;
-    const [perSecond, bytes] = [
-      wholeNumber('rate', options.rate, 10, 1000),
-      wholeNumber('bytes', options.bytes, 1024, 65_536),
-    ];
-    let left = wholeNumber('count', options.count, Infinity, 1e9);
+    const perSecond = wholeNumber('rate', options.rate, 1, 1000) ?? 10;
+    const bytes = wholeNumber('bytes', options.bytes, 1, 65_536) ?? 1024;
+    let left = wholeNumber('count', options.count, 1, 1e9) ?? Infinity;
     const { socketPath, view } = await runningAgent(invocation);
     const [wanted = ''] = operands;
     const [component, twin] = view.components.filter(({ kind, name }) => [name, `${kind}.${name}`].includes(wanted));
