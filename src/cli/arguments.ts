@@ -37,10 +37,10 @@ export function takeJvmFlags(words: readonly string[]): { rest: string[]; system
   for (let word; (word = queue.shift()) !== undefined;) {
     if (word === '--') rest.push(word, ...queue.splice(0));
     else if (/^(--?|[–—])D/.test(word)) {
-      const setting = word.slice(word.indexOf('D') + 1) || (queue.shift() ?? '');
-      const [name = '', ...value] = setting.split('=');
+      let setting = word.slice(word.indexOf('D') + 1) || (queue.shift() ?? '');
       // Tutorials print "-Dflume.root.logger=INFO, console".
-      if (setting.endsWith(',') && /^console$/i.test(queue[0] ?? '')) queue.shift();
+      if (setting.endsWith(',') && /^console$/i.test(queue[0] ?? '')) setting += queue.shift() ?? '';
+      const [name = '', ...value] = setting.split('=');
       systemProperties.set(name, value.join('='));
     } else if (!JVM_FLAG.test(word)) rest.push(word);
   }

@@ -25,6 +25,11 @@ describe('the command line', () => {
     expect(systemProperties.get('flume.root.logger')).toMatch(/^WARN/);
   });
 
+  test('keeps the console that follows a comma and a space', () => {
+    const { systemProperties } = parse('-Dflume.root.logger=INFO,LOGFILE, console');
+    expect(systemProperties.get('flume.root.logger')).toBe('INFO,LOGFILE,console');
+  });
+
   test('names a misspelt or incomplete option', () => {
     expect(() => parse('--conf-fil x')).toThrow('did you mean --conf-file?');
     expect(() => parse('-n')).toThrow('--name needs a value');
@@ -107,11 +112,11 @@ describe('flume-ng', () => {
     );
     expect(fs.readdirSync(sandbox.path('home'))).toEqual([]);
 
-    const missing = await sandbox.run(['check', '-f', 'b.conf', '--json']);
+    const missing = await sandbox.run(['check', '-f', 'a.conf', '-f', 'b.conf', '--json']);
     expect(missing.status).toBe(1);
     expect(JSON.parse(missing.stdout)).toMatchObject({
       ok: false,
-      problems: [{ severity: 'error', code: 'unreadable', line: null, key: null }],
+      problems: [{ severity: 'error', code: 'unreadable', file: 'b.conf', line: null, key: null }],
     });
   });
 

@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import { pathsOf } from '../../config/guarantee.js';
 import { examine, type Examined } from '../../config/load.js';
 import { Unreadable } from '../../config/origins/origin.js';
@@ -21,7 +22,7 @@ async function examineFiles(invocation: Invocation<ValuesOf<typeof options>>): P
     return await examine(text, invocation.options.name, { registry, environment, purpose: 'check' });
   } catch (error) {
     if (!(error instanceof Unreadable)) throw error;
-    const [file = ''] = invocation.options['conf-file'];
+    const file = invocation.options['conf-file'].find((name) => resolve(name) === error.what) ?? error.what;
     return { agents: [], problems: [{ severity: 'error', code: 'unreadable', file, message: error.message }] };
   }
 }

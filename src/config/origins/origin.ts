@@ -25,7 +25,11 @@ export interface Origin {
 }
 
 export class Unreadable extends OperatorError {
-  constructor(what: string, reason: string, cause?: unknown) {
+  constructor(
+    readonly what: string,
+    reason: string,
+    cause?: unknown,
+  ) {
     super(`cannot read the definition ${what}: ${reason}`, { cause });
   }
 }
