@@ -1,5 +1,5 @@
 import { Counter, Gauge, Registry } from 'prom-client';
-import type { Agent } from '../core/agent.js';
+import type { Agent, RunningComponent } from '../core/agent.js';
 import type { Reading } from '../core/api.js';
 import { diagnose } from './diagnosis.js';
 import { readingsOf } from './readings.js';
@@ -47,23 +47,34 @@ function describe(name: string): [name: string, help: string] {
 
 export const PROMETHEUS_TYPE = Registry.PROMETHEUS_CONTENT_TYPE;
 
-export function prometheusText(agent: Agent, withPaths: boolean): Promise<string> {
-  const [registry, metrics] = [new Registry(), new Map<string, Counter | Gauge>()];
-  for (const component of agent.components()) {
-    const up: Reading = { name: 'Up', kind: 'gauge', value: Number(diagnose(agent, component).state === 'ok') };
-    for (const { kind, label, ...reading } of [up, ...readingsOf(component, withPaths)]) {
-      const [base, help] = describe(reading.name);
-      const name = `millrace_${component.kind}_${base}${kind === 'counter' ? '_total' : ''}`;
-      const labels = {
+function seriesOf(agent: Agent, component: RunningComponent, withPaths: boolean) {
+  const up: Reading = { name: 'Up', kind: 'gauge', value: Number(diagnose(agent, component).state === 'ok') };
+  return [up, ...readingsOf(component, withPaths)].map(({ name, kind, label, value }) => {
+    const [base, help] = describe(name);
+    return {
+      name: `millrace_${component.kind}_${base}${kind === 'counter' ? '_total' : ''}`,
+      help,
+      kind,
+      labels: {
         component: component.name,
         type: component.configured.spec.name,
         ...(label && { [snakeCase(label[0])]: label[1] }),
-      };
-      const options = { name, help, labelNames: Object.keys(labels), registers: [registry] };
-      const metric = metrics.get(name) ?? (kind === 'counter' ? new Counter(options) : new Gauge(options));
-      metrics.set(name, metric);
-      metric.inc(labels, IN_MILLISECONDS.test(reading.name) ? reading.value / 1000 : reading.value);
-    }
+      },
+      value: IN_MILLISECONDS.test(name) ? value / 1000 : value,
+    };
+  });
+}
+
+export function prometheusText(agent: Agent, withPaths: boolean): Promise<string> {
+  const series = agent.components().flatMap((component) => seriesOf(agent, component, withPaths));
+  // A metric refuses a label that it was not made with, and not all of its series have the same.
+  const labelNames = [...new Set(series.flatMap(({ labels }) => Object.keys(labels)))];
+  const [registry, metrics] = [new Registry(), new Map<string, Counter | Gauge>()];
+  for (const { name, help, kind, labels, value } of series) {
+    const options = { name, help, labelNames, registers: [registry] };
+    const metric = metrics.get(name) ?? (kind === 'counter' ? new Counter(options) : new Gauge(options));
+    metrics.set(name, metric);
+    metric.inc(labels, value);
   }
   return registry.metrics();
 }

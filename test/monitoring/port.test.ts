@@ -10,7 +10,10 @@ test("/metrics has Flume's keys as strings, for a plugin too, and Prometheus tex
     'plugins/tally/index.js',
     `import { defineComponent } from 'millrace';
      export default defineComponent({ kind: 'sink', name: 'tally', summary: 'Counts.', properties: {},
-       create: (_, { counters }) => ({ deliver: ({ length }) => counters.add('TalliedCount', length) }) });`,
+       create: (_, { counters }) => ({
+         start: () => counters.add('OddCount', 0),
+         deliver: ({ length }) => (counters.add('TalliedCount', length), counters.add('OddCount', length, ['cause', 'x'])),
+       }) });`,
   );
   const text = pipeline({ type: 'spooldir', spoolDir: 'in' }, { type: 'file' }, { type: 'tally' });
   const { get } = await monitored(box, text, ['--plugins-path', 'plugins']);
@@ -34,6 +37,7 @@ test("/metrics has Flume's keys as strings, for a plugin too, and Prometheus tex
   ]) {
     expect(body).toContain('millrace_sink_events_delivered_total{component="k1",type="tally"} 250\n');
     expect(body).toContain('millrace_sink_tallied_total{component="k1",type="tally"} 250\n');
+    expect(body).toContain('millrace_sink_odd_total{component="k1",type="tally",cause="x"} 250\n');
   }
   const others = [
     await get('/healthz'),
