@@ -36,6 +36,13 @@ test('a misspelt key in the trial', async () => {
   await expect(runComponent(memoryOnly, { properties: { capcity: 1 } })).rejects.toThrow(/did you mean.*capacity/);
 });
 
+test('a property keeps its line ends', async () => {
+  const properties = { text: property.string({ required: true, doc: 'The new body.' }) };
+  const rewriting = component('interceptor', ({ text }) => ({ intercept: () => ({ body: text }) }), { properties });
+  const { events } = await runComponent(rewriting, { properties: { text: 'one\r\ntwo' }, input: ['x'] });
+  expect(events[0].body).toBe('one\r\ntwo');
+});
+
 test('a timer and a port that outlive the stop', async () => {
   const server = net.createServer();
   let timer;
