@@ -5,7 +5,7 @@ import type { Invocation } from './invocation.js';
 /** How `top` and `tap` are told which agent is meant, when more than one is running. */
 export const RUNNING_AGENT_OPTIONS = {
   name: { short: 'n', value: 'NAME', doc: 'the agent, if several are running' },
-  'conf-file': { short: 'f', value: 'FILE', doc: 'its definition, if several have that name' },
+  'conf-file': { short: 'f', value: 'FILE', doc: "its definition's path or address, if several have that name" },
   pid: { value: 'PID', doc: 'its process, if several have that definition' },
 } as const satisfies Options;
 

@@ -52,17 +52,21 @@ export async function findAgent(
   });
   if (sockets.length > 0) await expectPrivate(folder);
   const running = [];
+  const failures: unknown[] = [];
   for (const socketPath of sockets.map((each) => join(folder, each))) {
-    const view = await viewAt(socketPath);
+    const view = await viewAt(socketPath).catch((error: unknown) => void failures.push(error));
     if (view) running.push({ socketPath, view });
   }
 
   const fitting = running.filter(
     ({ view }) =>
       view.name === (name ?? view.name) &&
-      view.origin === (file ? resolve(file) : view.origin) &&
+      (!file || [file, resolve(file)].includes(view.origin)) &&
       view.pid === Number(pid ?? view.pid),
   );
+  // An agent that cannot be asked may be the one that is meant, unless another was named and found.
+  const isNamed = (name ?? file ?? pid) !== undefined;
+  if (failures.length > 0 && !(isNamed && fitting.length > 0)) throw failures[0];
   if (fitting[0] && fitting.length === 1) return fitting[0];
   if (running.length === 0)
     throw new OperatorError(`no agent is running with the home ${home}; run this as the agent's user`);

@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import net from 'node:net';
 import { expect, test } from '@jest/globals';
 import fs from 'fs-extra';
 import { openLogFile } from '../../src/cli/log-file.js';
@@ -25,6 +27,17 @@ test('tap shows a sample as text and takes nothing, over a socket that only the 
 
   await agent.stop('SIGKILL');
   expect(await box.run(['top'])).toMatchObject({ status: 1, output: expect.stringContaining('no agent is running') });
+});
+
+test('top finds the agent that is named, although another cannot be asked', async () => {
+  const box = new Sandbox();
+  const agent = box.agent(pipeline({ type: 'seq', totalEvents: 0 }, { type: 'memory' }, { type: 'null' }));
+  await box.until(() => agent.output.includes('ready:'));
+  const broken = net.createServer((socket) => socket.resume().end('no view\n'));
+  await once(broken.listen(box.path('home/.flume/run/broken.sock')), 'listening');
+  box.onDispose(() => broken.close());
+  expect(await box.run(['top', '-n', 'a1'])).toMatchObject({ status: 0, stdout: expect.stringMatching(/^agent a1/) });
+  expect((await box.run(['top'])).status).toBe(1);
 });
 
 test('--once delivers what is there, finishes its files, logs to a file on request, and repeats nothing next time', async () => {
