@@ -81,11 +81,11 @@ export function definitionFiles({ options }: Invocation<ValuesOf<typeof DEFINITI
   return merged([first, ...others]);
 }
 
-/** The agent that `-f` and `-n` name. Warnings are logged, and errors thrown all at once. */
+/** The agent that `-n` names. Warnings are logged, and errors thrown all at once. */
 export async function loadDefinition(
   invocation: Invocation<ValuesOf<typeof DEFINITION_OPTIONS>>,
+  origin = definitionFiles(invocation),
 ): Promise<AgentDefinition> {
-  const origin = definitionFiles(invocation);
   return loadText({ origin: origin.address, files: (await origin.read()).files }, invocation.options.name, invocation);
 }
 

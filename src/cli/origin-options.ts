@@ -8,14 +8,19 @@ import { wholeNumber } from './arguments.js';
 import type { Options, ValuesOf } from './command.js';
 import { definitionFiles, type DEFINITION_OPTIONS, type Invocation } from './invocation.js';
 
-export const ORIGIN_OPTIONS = {
-  'no-reload-conf': { doc: 'reload only on SIGHUP, not when the definition changes' },
-  'poll-interval': { short: 'i', value: 'SECONDS', doc: 'how often to look for a change; 0 is --no-reload-conf' },
+/** For a definition that is not named with `-f`. */
+export const REMOTE_OPTIONS = {
   zkConnString: { short: 'z', value: 'HOST:PORT,…', doc: 'read the definition from ZooKeeper' },
   zkBasePath: { short: 'p', value: 'PATH', doc: "the parent of the agent's node; the default is /flume" },
   'conf-uri': { short: 'u', value: 'URI', repeats: 'all', doc: 'like -f, for file:, http: and https: addresses' },
   'conf-user': { aliases: ['user'], value: 'USER', doc: 'basic authentication for -u' },
   'conf-password': { aliases: ['pwd'], value: 'PASSWORD', doc: 'its password' },
+} as const satisfies Options;
+
+export const ORIGIN_OPTIONS = {
+  'no-reload-conf': { doc: 'reload only on SIGHUP, not when the definition changes' },
+  'poll-interval': { short: 'i', value: 'SECONDS', doc: 'how often to look for a change; 0 is --no-reload-conf' },
+  ...REMOTE_OPTIONS,
   'backup-directory': {
     short: 'b',
     value: 'DIR',
@@ -25,10 +30,11 @@ export const ORIGIN_OPTIONS = {
   'conf-provider': { aliases: ['prov'], value: 'CLASS', doc: 'refused: use -f, -u or -z' },
 } as const satisfies Options;
 
-type Flags = Invocation<ValuesOf<typeof ORIGIN_OPTIONS & typeof DEFINITION_OPTIONS>>;
+type Flags = Invocation<ValuesOf<typeof REMOTE_OPTIONS & typeof DEFINITION_OPTIONS>>;
+type AgentFlags = Invocation<ValuesOf<typeof ORIGIN_OPTIONS & typeof DEFINITION_OPTIONS>>;
 
 /** `pollMs` is undefined if the definition is not to be watched. */
-export async function chooseOrigin(flags: Flags): Promise<{ origin: Origin; pollMs: number | undefined }> {
+export async function chooseOrigin(flags: AgentFlags): Promise<{ origin: Origin; pollMs: number | undefined }> {
   const { options, environment } = flags;
   for (const flag of ['auth-provider', 'conf-provider'] as const) {
     if (options[flag]) throw new OperatorError(`--${flag} names a Java class and is ${ORIGIN_OPTIONS[flag].doc}`);
@@ -51,7 +57,7 @@ function agentName({ options }: Flags, neededBy: string): string {
 }
 
 /** As in Flume, -z wins over -u, and -u over -f. */
-async function primaryOrigin(flags: Flags): Promise<Origin> {
+export async function primaryOrigin(flags: Flags): Promise<Origin> {
   const { options, environment } = flags;
   const { zkConnString: ensemble, zkBasePath = '/flume', 'conf-uri': uris } = options;
   const [winner, ...losers] = [ensemble && '-z', uris.length && '-u', options['conf-file'].length && '-f'].filter(

@@ -4,7 +4,7 @@ import { expect, test } from '@jest/globals';
 import fs from 'fs-extra';
 import { Changes } from '../../src/config/changes.js';
 import { testEnvironment } from '../support/load.js';
-import { FLUME_NG, freePort, pipeline, Sandbox } from '../support/sandbox.js';
+import { FLUME_NG, freePort, listenLocally, pipeline, Sandbox } from '../support/sandbox.js';
 
 const tagging = (port: number, tag: string, sink = 'logger') =>
   pipeline(
@@ -84,4 +84,21 @@ test('a definition comes from a web server, and from its backup when the server 
   const copy = sandbox.path('copies/.a1.properties');
   expect(fs.statSync(copy).mode & 0o777).toBe(0o600);
   expect(first.output + second.output + fs.readFileSync(copy)).not.toContain('hunter2');
+});
+
+test('top and channel take the address of a definition on a web server', async () => {
+  const sandbox = new Sandbox();
+  const text = pipeline({ type: 'seq', totalEvents: 3 }, { type: 'file' });
+  const server = http.createServer((_, response) => response.setHeader('connection', 'close').end(text));
+  const uri = `http://127.0.0.1:${await listenLocally(server)}/a.properties`;
+  sandbox.onDispose(() => server.close());
+  const agent = sandbox.spawn(FLUME_NG, ['agent', '-u', uri]);
+  await sandbox.until(() => agent.output.includes('ready'));
+
+  expect(await sandbox.run(['top', '-f', uri])).toMatchObject({ status: 0, stdout: expect.stringContaining(uri) });
+  await sandbox.until(async () => {
+    const { status, stdout } = await sandbox.run(['channel', 'status', '-u', uri, '--json']);
+    expect(status).toBe(0);
+    return JSON.parse(stdout).events === 3;
+  });
 });

@@ -13,6 +13,7 @@ import { ledgerFolder, type FileChannelSettings } from '../../queues/file-channe
 import { flumeDefault } from '../../queues/takeover.js';
 import type { ValuesOf } from '../command.js';
 import { DEFINITION_OPTIONS, loadDefinition, type Invocation } from '../invocation.js';
+import { primaryOrigin, REMOTE_OPTIONS } from '../origin-options.js';
 
 export const OPTIONS = {
   ...DEFINITION_OPTIONS,
@@ -26,6 +27,7 @@ export const OPTIONS = {
   'set-aside': { doc: 'dump: the set-aside events, not the waiting ones' },
   limit: { value: 'COUNT', doc: 'dump: at most this many events' },
   json: { doc: 'status and verify: one JSON object for each channel' },
+  ...REMOTE_OPTIONS,
 } as const;
 
 export type ChannelInvocation = Invocation<ValuesOf<typeof OPTIONS>>;
@@ -60,12 +62,12 @@ export async function storeIn(disk: Disk, written: readonly string[], checkpoint
 export async function storesOf(invocation: ChannelInvocation, folders: readonly string[]): Promise<Store[]> {
   const { options, environment } = invocation;
   const { disk, home } = environment;
-  const hasDefinition = options['conf-file'].length > 0;
+  const hasDefinition = options['conf-file'].length + options['conf-uri'].length > 0 || Boolean(options.zkConnString);
   if (hasDefinition === folders.length > 0)
     throw new OperatorError("name either a definition with -f FILE, or a channel's folder");
   if (!hasDefinition) return [await storeIn(disk, folders, options.checkpoint)];
 
-  const definition = await loadDefinition(invocation);
+  const definition = await loadDefinition(invocation, await primaryOrigin(invocation));
   const channels = definition.channels.filter(({ name }) => name === (options.channel ?? name));
   if (channels.length === 0) {
     const names = definition.channels.map(({ name }) => name);
