@@ -2,12 +2,12 @@ import { createCipheriv } from 'node:crypto';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { BadFormat } from '../../src/formats/byte-reader.js';
+import { BadFormat, ByteReader, inMemory } from '../../src/formats/byte-reader.js';
 import { codecNamed, CODECS } from '../../src/formats/codecs/index.js';
 import { lzoCompress, lzoDecompress } from '../../src/formats/codecs/lzo1x.js';
 import { decompressAll } from '../../src/formats/codecs/members.js';
 import * as raw from '../../src/formats/codecs/raw.js';
-import { logLines } from './support.js';
+import { joined, logLines } from './support.js';
 
 const noise = (length: number) =>
   createCipheriv('aes-128-ctr', Buffer.alloc(16), Buffer.alloc(16)).update(Buffer.alloc(length));
@@ -93,3 +93,15 @@ test('a gzip member with a wrong checksum is refused', async () => {
   member[member.length - 8] ^= 1;
   await expect(raw.gunzip(member, 100)).rejects.toThrow(/checksum/);
 });
+
+test('a reader that rests in a Zstandard frame holds up no other, and goes on where it was', async () => {
+  const stream = await codecNamed('zstd').load();
+  const plain = Buffer.alloc(5_000_000, LOG);
+  const resting = stream.readMember(new ByteReader(inMemory(await raw.zstdFrame(plain))))[Symbol.asyncIterator]();
+  const { value: first } = await resting.next();
+  expect(first.length).toBeLessThan(plain.length);
+
+  expect((await raw.unzstdFrames(await raw.zstdFrame(LOG), LOG.length)).equals(LOG)).toBe(true);
+  const rest = await joined({ [Symbol.asyncIterator]: () => resting });
+  expect(Buffer.concat([first, rest]).equals(plain)).toBe(true);
+}, 20_000);

@@ -25,11 +25,11 @@ function startWorker(): Worker {
 }
 
 /** Runs a job in the codec thread, which starts at the first and keeps the process alive only while it has one. */
-export async function inWorker(name: Job['name'], input: Uint8Array, limit = 0): Promise<Buffer> {
+export async function inWorker(name: Job['name'], input: Uint8Array, limit = 0, frame = 0): Promise<Buffer> {
   const [id, reply, bytes] = [++lastId, deferred<Outcome>(), new Uint8Array(input)];
   waiting.set(id, reply);
   (worker ??= startWorker()).ref();
-  worker.postMessage({ id, name, bytes, limit } satisfies Job, [bytes.buffer]);
+  worker.postMessage({ id, name, bytes, limit, frame } satisfies Job, [bytes.buffer]);
   const outcome = await reply.promise;
   if ('failure' in outcome) throw new BadFormat(`bad compressed data: ${outcome.failure}`);
   return Buffer.from(outcome.bytes.buffer);

@@ -3,6 +3,7 @@ import { createRequire } from 'node:module';
 import { parentPort } from 'node:worker_threads';
 import { messageOf } from '../../core/api.js';
 import { lzoCompress, lzoDecompress } from './lzo1x.js';
+import { loadZstd } from './zstd-library.js';
 
 type Bzip2Result = { error: number; output: Uint8Array; delete(): void };
 interface Bzip2 {
@@ -27,19 +28,6 @@ function outputOf(result: Bzip2Result): Uint8Array {
   }
 }
 
-interface ZstdHeap {
-  heapView(range: unknown): Uint8Array;
-  heapToUint8Array(range: unknown): Uint8Array;
-}
-
-async function loadZstd() {
-  const zstd = await (await import('@hpcc-js/wasm-zstd')).Zstd.load();
-  // The library copies each result through a plain array, which takes longer than the compression.
-  const heap = (zstd as unknown as { _mainModule: ZstdHeap })._mainModule;
-  heap.heapToUint8Array = (range) => heap.heapView(range).slice();
-  return zstd;
-}
-
 /** Each job first loads its library, whose failure is not the data's fault. */
 const JOBS = {
   lzo: () => Promise.resolve(lzoCompress),
@@ -57,27 +45,25 @@ const JOBS = {
           outputOf(library.decompressBZ2(stream, 0)),
     ),
   zstd: () => loadZstd().then((zstd) => (plain) => zstd.compress(plain)),
-  unzstdFirst: () =>
-    loadZstd().then((zstd) => (blocks, limit) => {
-      zstd.reset();
-      return zstd.decompressChunk(blocks, limit);
-    }),
-  unzstdNext: () => loadZstd().then((zstd) => (blocks, limit) => zstd.decompressChunk(blocks, limit)),
-} satisfies Record<string, () => Promise<(bytes: Uint8Array, limit: number) => Uint8Array>>;
+  unzstd: () => loadZstd().then((zstd) => (blocks, limit, frame) => zstd.decode(frame, blocks, limit)),
+  unzstdEnd: () => loadZstd().then((zstd) => (nothing, _, frame) => (zstd.end(frame), nothing)),
+} satisfies Record<string, () => Promise<(bytes: Uint8Array, limit: number, frame: number) => Uint8Array>>;
 
 export interface Job {
   id: number;
   name: keyof typeof JOBS;
   bytes: Uint8Array;
   limit: number;
+  /** Which Zstandard frame the job goes on with. */
+  frame: number;
 }
 
 export type Outcome = { id: number; bytes: Uint8Array } | { id: number; failure: string };
 
-async function run({ id, name, bytes, limit }: Job): Promise<void> {
+async function run({ id, name, bytes, limit, frame }: Job): Promise<void> {
   const work = await JOBS[name]();
   try {
-    const result = new Uint8Array(work(bytes, limit));
+    const result = new Uint8Array(work(bytes, limit, frame));
     parentPort?.postMessage({ id, bytes: result } satisfies Outcome, [result.buffer]);
   } catch (error) {
     parentPort?.postMessage({ id, failure: messageOf(error) } satisfies Outcome);

@@ -1,5 +1,4 @@
 // Zstandard frames (RFC 8878). The library does not say where a frame ends, so its blocks are counted here.
-import { deferred } from '../../core/api.js';
 import { BadFormat, type ByteReader } from '../byte-reader.js';
 import type { StreamCodec } from './codec.js';
 import { inWorker } from './worker-client.js';
@@ -11,25 +10,30 @@ const [RAW, REPEATED_BYTE, RESERVED] = [0, 1, 3];
 
 export const zstdFrame = (plain: Uint8Array) => inWorker('zstd', plain);
 
-/** The library has one decoder, so frames take turns. */
-let lastTurn = Promise.resolve();
+let lastFrameId = 0;
+
+/** A thread that has failed has no decoder left to free. */
+const freeDecoder = (frameId: number) => void inWorker('unzstdEnd', Buffer.alloc(0), 0, frameId).catch(() => undefined);
+
+/** A reader may be dropped in the middle of a frame, without being closed. */
+const dropped = new FinalizationRegistry(freeDecoder);
 
 export const zstdStream: StreamCodec = {
   compress: async (plain) => [await zstdFrame(plain)],
 
   async *readMember(input) {
-    const [earlier, turn] = [lastTurn, deferred()];
-    lastTurn = turn.promise;
+    const frame = { id: ++lastFrameId };
+    dropped.register(frame, frame.id, frame);
     try {
-      await earlier;
-      yield* readFrame(input);
+      yield* readFrame(input, frame.id);
     } finally {
-      turn.resolve();
+      dropped.unregister(frame);
+      freeDecoder(frame.id);
     }
   },
 };
 
-async function* readFrame(input: ByteReader): AsyncGenerator<Buffer> {
+async function* readFrame(input: ByteReader, frameId: number): AsyncGenerator<Buffer> {
   const magic = await input.bytes(4);
   const isSkippable = magic.readUInt32LE() >>> 4 === 0x184d2a5;
   if (isSkippable) {
@@ -43,13 +47,12 @@ async function* readFrame(input: ByteReader): AsyncGenerator<Buffer> {
   const sizeBytes = flags >> 6 > 0 ? 1 << (flags >> 6) : 1 - windowBytes;
   let parts = [magic, Buffer.of(flags), await input.bytes(windowBytes + dictionaryBytes + sizeBytes)];
 
-  let [blocks, isFirstStep] = [0, true];
+  let blocks = 0;
   const decodeStep = async () => {
-    const job = isFirstStep ? 'unzstdFirst' : 'unzstdNext';
-    const plain = await inWorker(job, Buffer.concat(parts), (blocks + 1) * BLOCK_BYTES);
+    const plain = await inWorker('unzstd', Buffer.concat(parts), (blocks + 1) * BLOCK_BYTES, frameId);
     // The library reports an error only by returning nothing, so no step is made of empty blocks alone.
     if (plain.length === 0 && blocks > 0) throw new BadFormat('bad Zstandard data');
-    [parts, blocks, isFirstStep] = [[], 0, false];
+    [parts, blocks] = [[], 0];
     return plain;
   };
   for (let isLast = false; !isLast;) {
