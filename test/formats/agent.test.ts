@@ -2,6 +2,8 @@
 import { expect, test } from '@jest/globals';
 import fs from 'fs-extra';
 import { parquetReadObjects } from 'hyparquet';
+import { AvroContainer } from '../../src/formats/avro-container.js';
+import { inMemory } from '../../src/formats/byte-reader.js';
 import { asText, pipeline, Sandbox } from '../support/sandbox.js';
 import { asText as decoded, eventsOf, serializer, writeFile } from './support.js';
 
@@ -71,4 +73,20 @@ test('spooled Avro files with different schemas arrive in different files', asyn
   expect(await agent.stop()).toBe(0);
   const texts = await Promise.all(sandbox.files().map((name) => decoded(fs.readFileSync(sandbox.path(`out/${name}`)))));
   expect(texts.sort()).toEqual(['"hi"\n', '42\n']);
+});
+
+test.each(['avro_event', 'avro'])('%s says in check and at the start that xz is written as bzip2', async (type) => {
+  const sandbox = new Sandbox();
+  const warning = /compressionCodec.*xz is not provided, so blocks are compressed with bzip2/;
+  const sink = { ...HDFS, serializer: type, 'serializer.compressionCodec': 'xz' };
+  const literal = { interceptors: 'i1', 'interceptors.i1.type': 'static' };
+  const schema = { 'interceptors.i1.key': 'flume.avro.schema.literal', 'interceptors.i1.value': '"int"' };
+  const agent = sandbox.agent(
+    pipeline({ type: 'seq', totalEvents: 1, ...literal, ...schema }, { type: 'memory' }, sink),
+  );
+  await sandbox.until(() => sandbox.bytes().length > 0);
+  expect(await agent.stop()).toBe(0);
+  expect(agent.output).toMatch(warning);
+  expect((await AvroContainer.open(inMemory(sandbox.bytes()))).metadata.get('avro.codec')).toBe('bzip2');
+  expect((await sandbox.run(['check', '-f', 'agent.conf'])).output).toMatch(warning);
 });
