@@ -3,6 +3,7 @@ import {
   clientTlsProperties,
   defineComponent,
   escapedProperty,
+  loadTls,
   property,
   type Findings,
   type SettingsOf,
@@ -109,6 +110,10 @@ export const elasticsearchSink = defineComponent({
   check(settings, findings) {
     checkConnection(settings, findings);
     checkDocuments(settings, findings);
+  },
+  async probe(settings, { environment }) {
+    if (!settings.hostNames.some((host) => host.url(settings).protocol === 'https:')) return;
+    await (await loadTls()).clientTlsOptions(settings, environment.disk);
   },
   async create(settings, context) {
     const { ElasticsearchSink } = await import('./sink.js');

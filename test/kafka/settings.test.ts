@@ -14,6 +14,12 @@ const MEMORY = { type: 'memory' };
 
 const withSink = (keys: object) => pipeline({ type: 'seq' }, MEMORY, { ...SINK, ...keys });
 const withSource = (keys: object) => pipeline({ ...SOURCE, ...keys }, MEMORY, { type: 'null' });
+const withChannel = (keys: object) =>
+  pipeline({ type: 'seq' }, { type: 'kafka', ...BROKERS, ...keys }, { type: 'null' });
+const missingStore = (role: string) => ({
+  [`kafka.${role}.security.protocol`]: 'SSL',
+  [`kafka.${role}.ssl.truststore.location`]: 'nowhere.jks',
+});
 const summary = async (text: string) =>
   (await problemsOf(text)).map(({ severity, code, message }) => `${severity} ${code}: ${message}`);
 
@@ -53,6 +59,9 @@ describe('definitions', () => {
       /^error .* never closed$/,
     ],
     [withSink({ 'kafka.producer.ssl.truststore.location': 'trust.jks' }), /^warning .* nothing is encrypted/],
+    [withSink(missingStore('producer')), /^warning missing-here: .*nowhere.jks/],
+    [withChannel(missingStore('producer')), /^warning missing-here: .*nowhere.jks/],
+    [withChannel(missingStore('consumer')), /^warning missing-here: .*nowhere.jks/],
     [withSink({ 'kafka.producer.buffer.memory': 1 }), /^warning no-effect: .* no equivalent/],
     [withSink({ 'kafka.producer.acks': 0 }), /^warning adjusted-value: 1 is used/],
     [withSink({ 'kafka.topic': 'two words' }), /^error .* no legal name/],

@@ -3,7 +3,8 @@ import https from 'node:https';
 import { expect, test } from '@jest/globals';
 import { Certificate } from '../support/certificates.js';
 import { collecting } from '../support/collecting.js';
-import { listenLocally, Sandbox, type Keys } from '../support/sandbox.js';
+import { problemsOf } from '../support/load.js';
+import { listenLocally, pipeline, Sandbox, type Keys } from '../support/sandbox.js';
 
 /** Each body names the statuses with which it is answered in turn; 0 is no answer. */
 async function posting(keys: Keys, { server = http.createServer(), sandbox = new Sandbox() } = {}) {
@@ -69,4 +70,11 @@ test('over https it posts only to a server that the truststore vouches for', asy
   expect(untrusted.seen).toEqual([]);
   impostor.setSecureContext(authority.issue());
   expect(await untrusted.posted(1)).toEqual(['200']);
+});
+
+test('check warns of a truststore that cannot be read', async () => {
+  const sink = { type: 'http', endpoint: 'https://127.0.0.1/in', truststore: 'nowhere.pem' };
+  expect(await problemsOf(pipeline({ type: 'seq' }, { type: 'memory' }, sink))).toMatchObject([
+    { severity: 'warning', code: 'missing-here', message: expect.stringContaining('nowhere.pem') },
+  ]);
 });

@@ -154,6 +154,7 @@ test.each([
   [{ hostNames: 'http://es1', ssl: true }, 'error invalid-value'],
   [{ hostNames: 'https://ann:hunter2@es1' }, 'error invalid-value'],
   [{ hostNames: 'es1:9300' }, 'warning doubtful-value'],
+  [{ hostNames: 'https://es1', truststore: 'nowhere.pem' }, 'warning missing-here'],
   [{ ttl: '5d' }, 'warning no-effect'],
   [{ 'indexNameBuilder.dateFormat': 'yyyy' }, 'warning no-effect'],
 ])('%j is reported as %s', async (keys, expected) => {

@@ -11,6 +11,7 @@ import {
   producerKeys,
   zookeeperProperties,
 } from '../../kafka/settings/properties.js';
+import { probeStores } from '../../kafka/settings/security.js';
 
 const UNBOUNDED = "the topic's retention is the channel's only limit";
 
@@ -60,6 +61,10 @@ export const kafkaChannel = defineComponent({
     checkBrokers(settings['kafka.bootstrap.servers'], findings);
     checkProducer(producerKeys.settingsIn(settings), findings);
     checkConsumer(consumerKeys.settingsIn(settings), findings);
+  },
+  async probe(settings, findings) {
+    await probeStores(producerKeys.settingsIn(settings), findings);
+    await probeStores(consumerKeys.settingsIn(settings), findings);
   },
   create: async (settings, context) => new (await import('./channel.js')).KafkaChannel(settings, context),
 });

@@ -8,7 +8,7 @@ import {
   type Findings,
   type SettingsOf,
 } from '../../core/api.js';
-import { STORE_TYPES, type ClientTlsSettings } from '../../net/tls-properties.js';
+import { probeTls, STORE_TYPES, type ClientTlsSettings } from '../../net/tls-properties.js';
 import { negotiable } from '../../net/tls-suites.js';
 import type { Login } from '../sasl.js';
 import { credentialsOf, parseJaasEntry, parseJaasFile } from './jaas.js';
@@ -119,6 +119,11 @@ export function checkSecurity(settings: SecuritySettings, prefix: string, findin
     // The flag belongs to the agent's command line, which `check` may not have been given.
     findings.warn(protocol, `the agent cannot start without ${entryKey} or -D${JAAS_FLAG}=FILE`);
   }
+}
+
+/** For a spec's `probe`: whether this machine has the stores, and the passwords open them. */
+export async function probeStores(settings: SecuritySettings, findings: Findings): Promise<void> {
+  if (usesTls(settings)) await probeTls(tlsSettingsOf(settings), findings);
 }
 
 function tlsSettingsOf(settings: SecuritySettings): ClientTlsSettings {

@@ -1,5 +1,5 @@
 import { defineComponent } from '../../core/api.js';
-import { checkClientTls } from '../../net/tls-properties.js';
+import { checkClientTls, probeTls } from '../../net/tls-properties.js';
 import { properties } from './properties.js';
 
 export const httpSink = defineComponent({
@@ -18,5 +18,6 @@ export const httpSink = defineComponent({
       }
     }
   },
+  probe: (settings, findings) => probeTls({ ...settings, ssl: settings.endpoint.protocol === 'https:' }, findings),
   create: async (settings, context) => new (await import('./sink.js')).HttpSink(settings, context),
 });

@@ -9,6 +9,7 @@ import {
   partitionProperties,
   producerKeys,
 } from '../../kafka/settings/properties.js';
+import { probeStores } from '../../kafka/settings/security.js';
 
 const ALWAYS_BYTES = 'keys are UTF-8 and values are bytes, as in Flume since 1.7';
 
@@ -61,5 +62,6 @@ export const kafkaSink = defineComponent({
     checkBrokers(settings['kafka.bootstrap.servers'], findings);
     checkProducer(producerKeys.settingsIn(settings), findings);
   },
+  probe: (settings, findings) => probeStores(producerKeys.settingsIn(settings), findings),
   create: async (settings, context) => (await import('./sink.js')).createKafkaSink(settings, context),
 });
