@@ -40,6 +40,9 @@ export function checkCommon({ url, format }: CommonSettings, findings: Findings)
   if (url.ignored.length > 0) {
     findings.warn('url', `these parameters tune a Java driver and have no effect: ${url.ignored.join(', ')}`);
   }
+  if (url.trustFile && !url.tls.startsWith('verify')) {
+    findings.warn('url', 'sslrootcert has no effect with this sslmode: use verify-ca or verify-full', 'no-effect');
+  }
   if (format === 'json' && findings.isSet('delimiter')) {
     findings.warn('delimiter', 'has no effect on JSON: set format to csv or delimited');
   }

@@ -33,6 +33,8 @@ const TLS_MODES = new Map<string, TlsMode>([
   ['verify_identity', 'verify-full'],
 ]);
 const SECURITY_PARAMETER = /ssl|tls|cert|store|gss|krb|kerberos|jaas|auth|channelbinding/i;
+/** The rest of such a password would be reported as a parameter's name. A bare `ssl` is a real one. */
+const AMPERSAND_IN_PASSWORD = /[?&]password=[^&]*&(?!ssl(&|$))[^=&]+(&|$)/i;
 const EXPECTED = 'expected jdbc:postgresql://HOST:PORT/DATABASE, or the same with mysql or mariadb, and one host';
 
 function decoded(text: string): string | undefined {
@@ -50,6 +52,7 @@ export function parseUrl(text: string): Address {
     throw new Error(EXPECTED);
   }
   if (url.hash) throw new Error('expected %23 for each # in the URL');
+  if (AMPERSAND_IN_PASSWORD.test(url.search)) throw new Error('expected %26 for each & in the password');
   const database = decoded(url.pathname.slice(1));
   if (!database) throw new Error(EXPECTED);
 

@@ -1,11 +1,14 @@
 import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { inUtc, type Column } from '../../plugins.d/sql/database.js';
+import { sqlSink } from '../../plugins.d/sql/index.js';
 import { csvFields, delimitedFields, jsonMembers } from '../../plugins.d/sql/sink/fields.js';
 import { Receipt } from '../../plugins.d/sql/sink/receipts.js';
 import { rowReader } from '../../plugins.d/sql/sink/rows.js';
 import { bodyWriter } from '../../plugins.d/sql/source/bodies.js';
 import { parseUrl } from '../../plugins.d/sql/url.js';
+import { problemsOf } from '../support/load.js';
+import { pipeline } from '../support/sandbox.js';
 
 const seeded = { seed: 10, numRuns: 300 };
 const columnsOf = (kinds: Record<string, Column['kind']>) =>
@@ -112,14 +115,24 @@ describe('JDBC URLs', () => {
     ['useSSL=true&verifyServerCertificate=true', 'verify-ca'],
     ['sslMode=VERIFY_IDENTITY', 'verify-full'],
     ['ssl', 'verify-full'],
+    ['password=a&ssl', 'verify-full'],
     ['sslmode=require&sslrootcert=ca.pem', 'verify-ca'],
   ])('%s means %s', (parameters, tls) => expect(parseUrl(`jdbc:mysql://db/shop?${parameters}`).tls).toBe(tls));
+
+  test.each(['prefer', 'disable'])('an authority that sslmode=%s never consults is reported', async (mode) => {
+    const sink = { type: 'sql', table: 't', url: `jdbc:postgresql://db/shop?sslmode=${mode}&sslrootcert=ca.pem` };
+    expect(await problemsOf(pipeline({ type: 'seq' }, { type: 'memory' }, sink), { specs: [sqlSink] })).toMatchObject([
+      { severity: 'warning', code: 'no-effect', message: expect.stringContaining('sslrootcert') },
+    ]);
+  });
 
   test.each([
     'jdbc:oracle:thin:ann/hunter2@db',
     'jdbc:mysql://db?password=hunter2',
     'jdbc:mysql://a,b/shop?password=hunter2',
     'jdbc:mysql://db/shop?password=hunter2#1',
+    'jdbc:mysql://db/shop?password=a&hunter2',
+    'jdbc:mysql://db/shop?password=a&sslhunter2&user=ann',
     'jdbc:mysql://db/shop?sslMode=hunter2',
     'jdbc:postgresql://db/shop?sslkey=hunter2',
   ])('%s is refused without being quoted', (url) => expect(() => parseUrl(url)).toThrow(/^expected (?!.*hunter2)/));
