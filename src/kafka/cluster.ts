@@ -2,7 +2,8 @@ import { OperatorError, type Context } from '../core/api.js';
 import { addressText, type Address } from '../net/address.js';
 import { Connection, type CallOptions, type ConnectionOptions } from './connection.js';
 import { accepted, Code, KafkaError } from './protocol/errors.js';
-import { Metadata, nameOf, type Api, type TopicPartition } from './protocol/messages.js';
+import { Metadata, type Api } from './protocol/messages.js';
+import { nameOf, type TopicPartition } from './protocol/partitions.js';
 import { logIn, type Login } from './sasl.js';
 
 export interface ClusterOptions {

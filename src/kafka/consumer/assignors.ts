@@ -1,7 +1,7 @@
 // How a group's leader shares out partitions. The names and results are those of Java's assignors, so that Java's
 // consumers and Millrace's can be in one group.
 import { present } from '../../core/api.js';
-import type { TopicPartition } from '../protocol/messages.js';
+import type { TopicPartition } from '../protocol/partitions.js';
 
 export interface Member {
   readonly member: string;

@@ -1,5 +1,5 @@
 import { Batch, BatchBuilder, messageOf, OperatorError } from '../../core/api.js';
-import { nameOf } from '../protocol/messages.js';
+import { nameOf } from '../protocol/partitions.js';
 import type { FetchedBatch, RecordCursor } from '../protocol/read-batch.js';
 import type { Progress } from './progress.js';
 

@@ -5,7 +5,7 @@ import { endsWithin, messageOf, sleep, type Context } from '../../core/api.js';
 import type { JavaRegex } from '../../formats/java-regex.js';
 import type { Cluster } from '../cluster.js';
 import { Code, hasCode, KafkaError } from '../protocol/errors.js';
-import { nameOf } from '../protocol/messages.js';
+import { nameOf } from '../protocol/partitions.js';
 import { Setbacks } from '../setbacks.js';
 import { Fetcher, type FetchOptions, type Recipient } from './fetcher.js';
 import { Group, type GroupOptions } from './group.js';

@@ -2,7 +2,7 @@
 import { NO_HEADERS, type Headers, type Health } from '../../core/api.js';
 import { decodeFlumeEvent } from '../../formats/flume-event.js';
 import { MalformedInput } from '../../formats/wire.js';
-import { nameOf, type TopicPartition } from '../protocol/messages.js';
+import { nameOf, type TopicPartition } from '../protocol/partitions.js';
 import type { RecordCursor } from '../protocol/read-batch.js';
 import type { EventReader } from './chunks.js';
 

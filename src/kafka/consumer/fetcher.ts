@@ -2,7 +2,8 @@ import { endsWithin, present, sleep, Wakeup, type Context } from '../../core/api
 import type { Address } from '../../net/address.js';
 import type { Cluster } from '../cluster.js';
 import { accepted, Code, hasCode } from '../protocol/errors.js';
-import { byName, Fetch, groupBy, nameOf, nested, type TopicPartition } from '../protocol/messages.js';
+import { Fetch } from '../protocol/messages.js';
+import { byName, groupBy, nameOf, nested, type TopicPartition } from '../protocol/partitions.js';
 import { readBatches } from '../protocol/read-batch.js';
 import { Setbacks } from '../setbacks.js';
 import { chunksOf, type Chunk, type EventReader } from './chunks.js';

@@ -5,19 +5,17 @@ import { accepted, Code, hasCode } from '../protocol/errors.js';
 import { decode, encode } from '../protocol/fields.js';
 import {
   assignment,
-  byName,
   FindCoordinator,
   Heartbeat,
   JoinGroup,
   LeaveGroup,
-  nested,
   OffsetCommit,
   OffsetFetch,
   subscription,
   SyncGroup,
   type Api,
-  type TopicPartition,
 } from '../protocol/messages.js';
+import { byName, nested, type TopicPartition } from '../protocol/partitions.js';
 import { assign, type Strategy } from './assignors.js';
 
 export interface GroupOptions {

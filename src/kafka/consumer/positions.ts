@@ -8,7 +8,8 @@ import { messageOf, OperatorError, present, type Context } from '../../core/api.
 import type { Address } from '../../net/address.js';
 import type { Cluster } from '../cluster.js';
 import { accepted } from '../protocol/errors.js';
-import { byName, ListOffsets, nameOf, nested, type TopicPartition } from '../protocol/messages.js';
+import { ListOffsets } from '../protocol/messages.js';
+import { byName, nameOf, nested, type TopicPartition } from '../protocol/partitions.js';
 import type { Commit, Group } from './group.js';
 import { Progress } from './progress.js';
 

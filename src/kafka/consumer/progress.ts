@@ -1,5 +1,5 @@
 import { addRange, type Range } from '../../core/api.js';
-import type { TopicPartition } from '../protocol/messages.js';
+import type { TopicPartition } from '../protocol/partitions.js';
 
 /** How far one partition has been read, dealt with and committed. */
 export class Progress implements TopicPartition {

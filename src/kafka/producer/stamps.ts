@@ -1,7 +1,8 @@
 import type { Health } from '../../core/api.js';
 import type { Cluster } from '../cluster.js';
 import { accepted, Code } from '../protocol/errors.js';
-import { InitProducerId, nameOf, type TopicPartition } from '../protocol/messages.js';
+import { InitProducerId } from '../protocol/messages.js';
+import { nameOf, type TopicPartition } from '../protocol/partitions.js';
 import { NO_STAMP, type Stamp } from '../protocol/write-batch.js';
 
 const SEQUENCES = 2 ** 31;

@@ -1,4 +1,5 @@
 import { OperatorError } from '../../core/api.js';
+import { int32 } from '../../formats/buffers.js';
 import type { Compression } from './batch-layout.js';
 
 type Codec = Exclude<Compression, 'none'>;
@@ -25,9 +26,7 @@ export async function decompress(codec: Codec, stored: Buffer): Promise<Buffer> 
 
 async function snappy(plain: Buffer): Promise<Buffer> {
   const block = await (await codecs()).snappyBlock(plain);
-  const length = Buffer.alloc(4);
-  length.writeUInt32BE(block.length);
-  return Buffer.concat([XERIAL_HEAD, length, block]);
+  return Buffer.concat([XERIAL_HEAD, int32(block.length), block]);
 }
 
 async function unsnappy(stored: Buffer, limit: number): Promise<Buffer> {

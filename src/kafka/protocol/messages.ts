@@ -30,36 +30,6 @@ const api = <Request, Response>(definition: Api<Request, Response>) => definitio
 const byTopic = <F extends Record<string, Field<unknown>>>(fields: F) =>
   array(struct({ topic: string, partitions: array(struct({ partition: int32, ...fields })) }));
 
-export type ByTopic<T> = readonly { topic: string; partitions: readonly T[] }[];
-
-export interface TopicPartition {
-  readonly topic: string;
-  readonly partition: number;
-}
-
-/** As Kafka's own tools print it. */
-export const nameOf = ({ topic, partition }: TopicPartition): string => `${topic}-${partition}`;
-
-export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K, T[]> {
-  const groups = new Map<K, T[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
-  }
-  return groups;
-}
-
-export const nested = <T extends TopicPartition>(items: readonly T[]): ByTopic<T> =>
-  [...groupBy(items, ({ topic }) => topic)].map(([topic, partitions]) => ({ topic, partitions }));
-
-/** A response's partitions, by `nameOf`. */
-export const byName = <T extends { partition: number }>(topics: ByTopic<T>): Map<string, T> =>
-  new Map(
-    topics.flatMap(({ topic, partitions }) =>
-      partitions.map((each) => [nameOf({ topic, partition: each.partition }), each] as const),
-    ),
-  );
-
 export const requestHeader = struct({ key: int16, version: int16, correlation: int32, clientId: string });
 
 export const ApiVersions = api({
