@@ -1,6 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { inUtc, type Column } from '../../plugins.d/sql/database.js';
+import type { Column } from '../../plugins.d/sql/database.js';
+import { inUtc } from '../../plugins.d/sql/drivers/in-utc.js';
 import { sqlSink } from '../../plugins.d/sql/index.js';
 import { csvFields, delimitedFields, jsonMembers } from '../../plugins.d/sql/sink/fields.js';
 import { Receipt } from '../../plugins.d/sql/sink/receipts.js';

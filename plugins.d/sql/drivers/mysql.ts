@@ -1,8 +1,8 @@
 import { codeOf, OperatorError, present } from 'millrace';
 import mysql from 'mysql2/promise';
-import { inUtc } from '../database.js';
 import type { Cell, Column, ColumnKind, Database, Parameter, Row } from '../database.js';
 import type { Driver } from '../link.js';
+import { inUtc } from './in-utc.js';
 import { openTransactions } from './mysql-transactions.js';
 import { expressionOf, isBit, kindOf, readerOf } from './mysql-values.js';
 

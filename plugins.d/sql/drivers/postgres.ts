@@ -1,8 +1,8 @@
 import { codeOf, messageOf } from 'millrace';
 import pg from 'pg';
-import { inUtc } from '../database.js';
 import type { Cell, Column, ColumnKind, Database, OpenTransaction, Parameter, Row } from '../database.js';
 import type { Driver } from '../link.js';
+import { inUtc } from './in-utc.js';
 
 /** By type oid. All other types travel as the text that PostgreSQL itself writes and reads. */
 const KINDS: Partial<Record<number, ColumnKind>> = {
