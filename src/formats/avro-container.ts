@@ -27,7 +27,7 @@ export class AvroContainer {
     readonly schema: AvroSchema,
     readonly metadata: ReadonlyMap<string, string>,
     /** The offset of the first block. */
-    readonly firstBlock: number,
+    private readonly firstBlock: number,
     private readonly codec: BlockCodec,
     private readonly marker: Buffer,
   ) {}

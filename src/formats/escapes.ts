@@ -1,6 +1,7 @@
 // Flume's % escapes: `%{header}`, `%[localhost]` and the time, as in `%Y-%m-%d`.
 import { headerValue, property, type Context, type Headers, type PropertyOptions } from '../core/api.js';
 import { thisHost, type HostNameKind } from '../net/this-host.js';
+import { LAST_INSTANT } from './calendar.js';
 import { Memo } from './memo.js';
 import { roundDown, TIME_ESCAPES, type Rounding, type TimeEscape } from './time-escapes.js';
 import { instantOf, localZone, type TimeZone } from './time-zone.js';
@@ -34,8 +35,6 @@ type Part = { text: string } | { header: string } | { host: HostNameKind } | { t
 const ESCAPE = /(%[\w%]|%\{[\w.-]+\}|%\[\w+\])/;
 const HOST_NAMES: Readonly<Record<string, HostNameKind>> = { '%[localhost]': 'name', '%[ip]': 'ip', '%[fqdn]': 'fqdn' };
 const MOST_CACHED = 20_000;
-/** A little inside what `Date` holds, to leave room for a zone's offset. */
-const LATEST_TIMESTAMP = 8.6e15;
 
 function parse(pattern: string): Part[] {
   return pattern.split(ESCAPE).map((token, index) => {
@@ -128,7 +127,7 @@ class CachedEscapes implements Escapes {
     }
     if (stamp !== this.lastStamp) {
       const instant = Number(stamp);
-      if (!/^[+-]?\d+$/.test(stamp) || Math.abs(instant) > LATEST_TIMESTAMP)
+      if (!/^[+-]?\d+$/.test(stamp) || Math.abs(instant) > LAST_INSTANT)
         throw new EscapeError('its timestamp header is not a time in milliseconds');
       this.lastStamp = stamp;
       this.lastInstant = instant;

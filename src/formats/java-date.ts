@@ -1,31 +1,27 @@
 // Reads times by a Joda or SimpleDateFormat pattern, with English names.
 import { present, property, type PropertyOptions } from '../core/api.js';
+import { LAST_INSTANT } from './calendar.js';
 import { fieldFor, isNumeric, millisecondsOf } from './java-date/fields.js';
 import type { Dialect, Field, Parts } from './java-date/fields.js';
 import { instantOf, offsetNamed, type TimeZone } from './time-zone.js';
 
 export { MONTH_NUMBERS } from './java-date/fields.js';
 
-/** The furthest that a `Date` reaches, less a margin for zones. */
-const LAST_INSTANT = 8.6e15;
-
 export class DatePattern {
   readonly hasYear: boolean;
   private readonly fields: Field[] = [];
   private readonly syntax: RegExp;
 
-  /** @param now decides the century of a two-digit year */
   constructor(
     readonly pattern: string,
     private readonly dialect: Dialect,
-    now = Date.now(),
   ) {
     const tokens = pattern.match(/([a-zA-Z])\1*|'(?:[^']|'')*'?|[^a-zA-Z']+/g) ?? [];
     const sources = tokens.map((token, at) => {
       if (!/^[a-z]/i.test(token)) return literal(token);
       const next = tokens[at + 1] ?? '';
       const abuts = /^[a-z]/i.test(next) && isNumeric(next.charAt(0), next.length);
-      const field = fieldFor({ letter: token.charAt(0), count: token.length, abuts }, dialect, now);
+      const field = fieldFor({ letter: token.charAt(0), count: token.length, abuts }, dialect);
       // As in Java, a field takes all that it can and gives nothing back.
       return `${dialect === 'simple' ? '[ \\t]*' : ''}(?=(${field.syntax}))(?:\\${this.fields.push(field)})`;
     });

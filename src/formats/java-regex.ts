@@ -20,18 +20,14 @@ export class JavaRegex {
   private readonly whole: RegExp;
   private readonly everywhere: RegExp;
 
-  /** @param javaFlags as they would stand in `(?…)` */
-  constructor(
-    readonly pattern: string,
-    javaFlags = '',
-  ) {
-    const { source, flags, groups, names, isRenumbered } = translate(pattern, javaFlags);
+  constructor(readonly pattern: string) {
+    const { source, flags, groups, names, isRenumbered } = translate(pattern);
     this.names = names;
     this.groups = groups;
     this.isRenumbered = isRenumbered;
     this.anywhere = new RegExp(source, flags);
     // A leading .* cannot decide whether there is a match, and makes a search that fails take quadratic time.
-    const needed = /^\.\*[^?+{]/.test(pattern) && !javaFlags ? translate(pattern.slice(2)).source : source;
+    const needed = /^\.\*[^?+{]/.test(pattern) ? translate(pattern.slice(2)).source : source;
     this.tester = new RegExp(needed, flags);
     this.whole = new RegExp(`^(?:${source})$`, flags);
     this.everywhere = new RegExp(source, `${flags}g`);

@@ -1,5 +1,5 @@
 // What each one-letter escape shows. Names of days and months are English, whatever the locale.
-import { MONTHS, WEEKDAYS } from './calendar.js';
+import { DAY, HOUR, MINUTE, MONTHS, SECOND, WEEKDAYS } from './calendar.js';
 
 export interface Moment {
   /** Its UTC fields are what the zone's clocks show, after rounding. */
@@ -21,8 +21,6 @@ export interface Rounding {
   unit: 'second' | 'minute' | 'hour';
   value: number;
 }
-
-const [SECOND, MINUTE, HOUR, DAY] = [1000, 60_000, 3_600_000, 86_400_000];
 
 /** Floors one field to a multiple of the value, counted from the start of the next larger one. */
 export function roundDown(wall: number, { unit, value }: Rounding): number {

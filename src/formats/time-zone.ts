@@ -1,5 +1,6 @@
 // Time zones under the ids that Java knows them by.
 import { OperatorError, property, type Environment, type PropertyOptions } from '../core/api.js';
+import { DAY, HOUR, MINUTE, SECOND } from './calendar.js';
 
 export interface TimeZone {
   readonly id: string;
@@ -7,8 +8,6 @@ export interface TimeZone {
   offsetAt(instant: number): number;
 }
 
-const HOUR = 3_600_000;
-const DAY = 24 * HOUR;
 const MOST_CACHED_HOURS = 10_000;
 
 /** Java's three-letter ids, some of which mean something else, or nothing, to `Intl`. */
@@ -49,7 +48,7 @@ export const fixedZone = (id: string, offset: number): TimeZone => ({ id, offset
 
 export const UTC = fixedZone('UTC', 0);
 
-const SYSTEM_ZONE = cachedZone('local', (instant) => 0 - Math.round(new Date(instant).getTimezoneOffset() * 60_000));
+const SYSTEM_ZONE = cachedZone('local', (instant) => 0 - Math.round(new Date(instant).getTimezoneOffset() * MINUTE));
 
 /** Throws for an unknown id, which Java would silently take for GMT. */
 export function timeZone(id: string): TimeZone {
@@ -95,7 +94,7 @@ export function offsetNamed(name: string): number | undefined {
   const match = /^(?:GMT|UTC?)?([+-])(2[0-3]|[01]?\d)(?::?([0-5]\d)(?::([0-5]\d))?)?$/.exec(name);
   if (!match) return undefined;
   const [, sign, hours, minutes = 0, seconds = 0] = match;
-  const size = Number(hours) * HOUR + Number(minutes) * 60_000 + Number(seconds) * 1000;
+  const size = Number(hours) * HOUR + Number(minutes) * MINUTE + Number(seconds) * SECOND;
   return sign === '-' ? 0 - size : size;
 }
 

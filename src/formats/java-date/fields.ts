@@ -1,5 +1,5 @@
 // What each letter of a date pattern reads, in Joda's dialect and in SimpleDateFormat's.
-import { MONTHS, WEEKDAYS } from '../calendar.js';
+import { HOUR, MONTHS, WEEKDAYS } from '../calendar.js';
 import { fixedZone, timeZone, type TimeZone } from '../time-zone.js';
 
 export type Dialect = 'joda' | 'simple';
@@ -64,11 +64,11 @@ const ZONE_NAMES = new Map(
 export const isNumeric = (letter: string, count: number): boolean =>
   /[ML]/.test(letter) ? count < 3 : /[yYdDHkKhmsSeu]/.test(letter);
 
-export function fieldFor(token: Token, dialect: Dialect, now: number): Field {
+export function fieldFor(token: Token, dialect: Dialect): Field {
   const { letter, count } = token;
   const unsupported = () => new Error(`expected a date pattern, but the letter ${letter} is not supported in one`);
   if ((dialect === 'joda' ? /[LuX]/ : /e/).test(letter)) throw unsupported();
-  if (/[yY]/.test(letter)) return year(token, dialect, new Date(now).getUTCFullYear());
+  if (/[yY]/.test(letter)) return year(token, dialect);
   if (/[zZX]/.test(letter)) return zone(token, dialect);
   if (/[ML]/.test(letter) && count >= 3) {
     const read: Field['read'] = (text, parts) => (parts.month = MONTH_NUMBERS.get(text.slice(0, 3).toLowerCase()));
@@ -100,9 +100,9 @@ export function fieldFor(token: Token, dialect: Dialect, now: number): Field {
 /** From the digits after a second's decimal point. */
 export const millisecondsOf = (fraction: string): number => Number(fraction.padEnd(3, '0').slice(0, 3));
 
-function year({ count, abuts }: Token, dialect: Dialect, thisYear: number): Field {
+function year({ count, abuts }: Token, dialect: Dialect): Field {
   const isShort = dialect === 'joda' ? count === 2 : count <= 2;
-  const earliest = thisYear - 80;
+  const earliest = new Date().getUTCFullYear() - 80;
   return {
     syntax: `\\d{1,${abuts ? count : 9}}`,
     read(text, parts) {
@@ -130,7 +130,7 @@ function zone({ letter, count }: Token, dialect: Dialect): Field {
 function zoneNamed(text: string): TimeZone | undefined {
   const hours = ZONE_NAMES.get(text.toUpperCase());
   try {
-    return hours === undefined ? timeZone(text.toUpperCase()) : fixedZone(text, hours * 3_600_000);
+    return hours === undefined ? timeZone(text.toUpperCase()) : fixedZone(text, hours * HOUR);
   } catch {
     return undefined;
   }

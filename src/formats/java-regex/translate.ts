@@ -17,8 +17,8 @@ const CONTROLS: Record<string, number | undefined> = { t: 9, n: 10, f: 12, r: 13
 const NOT_INSIDE_CRLF = '(?!(?<=\\r)\\n)';
 const DEEPEST_NESTING = 200;
 
-export function translate(pattern: string, flags = ''): Translation {
-  return new Translator(unquoted(pattern), flags).translate();
+export function translate(pattern: string): Translation {
+  return new Translator(unquoted(pattern)).translate();
 }
 
 /** Spells `\Q…\E` out as escapes. */
@@ -31,6 +31,8 @@ function unquoted(pattern: string): string {
 /** Until all are known, a group is written as `(#id#` and a reference as `\#id#`; a literal `#` is always escaped. */
 class Translator {
   private at = 0;
+  /** Those in force at `at`, as they would stand in `(?…)`. */
+  private flags = '';
   private depth = 0;
   private groupCount = 0;
   private atomicCount = 0;
@@ -39,10 +41,7 @@ class Translator {
   private hasExactLetter = false;
   private readonly names = new Map<string, number>();
 
-  constructor(
-    private readonly pattern: string,
-    private flags: string,
-  ) {}
+  constructor(private readonly pattern: string) {}
 
   translate(): Translation {
     const marked = this.alternatives();
