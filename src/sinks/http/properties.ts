@@ -35,7 +35,9 @@ export const properties = {
     doc: 'The same for a status with no rule, other than 2XX, 400, 413 and 422.',
     default: true,
   }),
-  incrementMetrics: byStatus('Whether this status, if not rolled back, counts as delivered. If not, it is set aside.'),
+  incrementMetrics: byStatus(
+    'Whether this status, if not rolled back, counts as delivered, as 2XX always does. If not, it is set aside.',
+  ),
   defaultIncrementMetrics: property.boolean({
     doc: 'The same for a status with no rule, other than 2XX, 400, 413 and 422.',
     default: false,
