@@ -52,7 +52,7 @@ export const ledgerProperties = {
     lenient: true,
   }),
   maxFileSize: property.int({
-    doc: 'A segment is closed once it passes this size, or 16 MiB if that is less.',
+    doc: 'A segment is closed once it passes this size, or 32 MiB if that is less.',
     default: 1_623_195_647,
     min: 1,
     max: 1_623_195_647,

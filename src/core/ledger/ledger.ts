@@ -26,7 +26,7 @@ import { Scanner } from './scanner.js';
 import { listSegments, type Segment } from './segment.js';
 import type { LedgerState, Take } from './state.js';
 
-export const LARGEST_SEGMENT_BYTES = 32 << 20;
+const LARGEST_SEGMENT_BYTES = 32 << 20;
 /** More than sinks can have written and not committed. */
 const REWINDABLE_BYTES = 64 << 20;
 const QUIET_BEFORE_TRIM_MS = 2000;
