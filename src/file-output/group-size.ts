@@ -10,7 +10,8 @@ const BYTES_FOR_EACH_FILE = 64 << 10;
 /** Well below the 30 s after which a sink group gives a delivery up. */
 const USUAL_MS = 10_000;
 const USUAL = {
-  local: { bytes: LARGEST / 2, newFiles: 500 },
+  // Just above what a file channel commits at a time.
+  local: { bytes: 9 << 20, newFiles: 500 },
   cluster: { bytes: LARGEST, newFiles: 100 },
 };
 

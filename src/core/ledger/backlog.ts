@@ -6,8 +6,11 @@ import { hold, letGo } from '../slabs.js';
 import type { Scanner } from './scanner.js';
 import type { Segment } from './segment.js';
 
-const WINDOW_BYTES = 20 << 20;
-const GRACE_MS = 100;
+const WINDOW_BYTES = 16 << 20;
+/** Puts that were under way when the window filled may still be kept, up to this. */
+const MOST_BYTES = 24 << 20;
+/** Longer than a file sink takes to start a new file at full speed. */
+const GRACE_MS = 200;
 /** Roughly what the objects around one run cost. */
 const RUN_BYTES = 400;
 
@@ -49,7 +52,8 @@ export class Backlog {
   /** Runs that have just become durable at the end of `segment`. */
   offer(runs: readonly Run[], bytes: number, segment: Segment): void {
     const [first, last] = [runs[0], runs.at(-1)];
-    if (!last || this.reading || first?.sequence !== this.scanner.nextSequence || this.loadedBytes >= WINDOW_BYTES) {
+    const isFull = this.loadedBytes >= (this.grace?.isOver ? WINDOW_BYTES : MOST_BYTES);
+    if (!last || this.reading || first?.sequence !== this.scanner.nextSequence || isFull) {
       // They will be read back, so their memory is free.
       for (const { batch } of runs) letGo(batch, batch.length);
       return this.fill();
