@@ -44,19 +44,24 @@ const followingFiles = {
     throughput(box, [rsyslog(box, 'imfile', `tag="log" file="${box.path('in/*.log')}"`)], options),
 };
 
-/** The disk's own limit: the load written twice side by side, as to a channel and a sink, with a sync every 8 MiB. */
+/**
+ * The disk's own limit: the load written twice side by side, each 8 MiB while the 8 before are synced. Like a channel's
+ * segments, the first copy goes over the same 64 MiB again and again.
+ */
 async function disk(box: Sandbox, { lines }: Options) {
   const [load, part] = [accessLog(lines), 8 << 20];
   const began = performance.now();
-  const writeTo = async (name: string) => {
+  const writeTo = async (name: string, fileBytes: number) => {
     const file = await open(box.path(name), 'w');
+    let synced: Promise<void> | undefined;
     for (let at = 0; at < load.length; at += part) {
-      await file.write(load.subarray(at, at + part));
-      await file.datasync();
+      await Promise.all([synced, file.writev([load.subarray(at, at + part)], at % fileBytes)]);
+      synced = file.datasync();
     }
+    await synced;
     await file.close();
   };
-  await Promise.all(['channel', 'output'].map(writeTo));
+  await Promise.all([writeTo('channel', 64 << 20), writeTo('output', Infinity)]);
   return { 'events/s': (lines / (performance.now() - began)) * 1000 };
 }
 
