@@ -2,6 +2,7 @@ import type { Socket } from 'node:net';
 import type { Readable } from 'node:stream';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { endsWithin, messageOf, Wakeup, type SourceContext } from '../core/api.js';
+import { plainAddress } from './address.js';
 import type { HeldBytes } from './held-bytes.js';
 import type { Turnstile } from './turnstile.js';
 
@@ -46,7 +47,7 @@ export class Connection {
     private readonly readsInPlace: boolean,
   ) {
     this.socket = wire;
-    this.address = (wire.remoteAddress ?? '').replace(/^::ffff:(?=\d+\.)/, '');
+    this.address = plainAddress(wire.remoteAddress ?? '');
     this.localPort = wire.localPort ?? 0;
     this.heard = { bytes: 0, at: context.clock.now() };
     // A reset is how many clients hang up, and `close` follows it.

@@ -3,6 +3,7 @@ import type { LookupAddress } from 'node:dns';
 import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import { codeOf, messageOf, type SourceContext } from '../core/api.js';
+import { plainAddress } from './address.js';
 import { bindTo, drain, placeText } from './binding.js';
 
 export interface Datagram {
@@ -51,7 +52,7 @@ export class UdpListener {
     }
     socket.on('error', (error) => this.context.health.warn('udp', `cannot read a datagram: ${error.message}`));
     socket.on('message', (bytes, from) => {
-      this.arrive({ bytes, address: from.address.replace(/^::ffff:(?=\d+\.)/, ''), port: from.port });
+      this.arrive({ bytes, address: plainAddress(from.address), port: from.port });
     });
     this.context.log.info(`listening on ${placeText(host, socket.address().port)} (UDP)`);
   }

@@ -6,6 +6,8 @@ import { timeZone, UTC } from '../../src/formats/time-zone.js';
 import { Framer, type Frames } from '../../src/sources/syslog/framing.js';
 import { parseSyslogTime } from '../../src/sources/syslog/time.js';
 import { Certificate } from '../support/certificates.js';
+import { systemClock } from '../../src/core/api.js';
+import { Senders } from '../../src/sources/syslog/senders.js';
 import { collecting } from '../support/collecting.js';
 import { asText, freePort, Sandbox, type Keys } from '../support/sandbox.js';
 import { chunksOf, cuts, SEEDED, sendDatagrams } from './support.js';
@@ -178,4 +180,12 @@ describe('framing', () => {
     });
     fc.assert(check, { ...SEEDED, numRuns: 1000 });
   });
+});
+
+test("a stop does not wait for a sender's name", async () => {
+  const stopping = new AbortController();
+  const senders = new Senders({ clientHostnameHeader: 'name' }, { clock: systemClock, signal: stopping.signal });
+  const headers = senders.headersFor('127.0.0.1');
+  stopping.abort();
+  expect(await headers).toEqual({ name: '127.0.0.1' });
 });

@@ -1,5 +1,5 @@
 import { lookupService } from 'node:dns/promises';
-import { endsWithin, NO_HEADERS, type Clock, type Headers } from '../../core/api.js';
+import { NO_HEADERS, Wakeup, type Context, type Headers } from '../../core/api.js';
 import type { CommonSettings } from './properties.js';
 
 const LOOKUP_MS = 2000;
@@ -14,7 +14,7 @@ export class Senders {
 
   constructor(
     private readonly settings: CommonSettings,
-    private readonly clock: Clock,
+    private readonly context: Pick<Context, 'clock' | 'signal'>,
   ) {}
 
   /** A promise only while the name is being looked up. */
@@ -23,11 +23,11 @@ export class Senders {
     const byAddress = clientIPHeader === undefined ? NO_HEADERS : { [clientIPHeader]: address };
     if (clientHostnameHeader === undefined) return byAddress;
     const known = this.known.get(address);
-    if (known && known.until > this.clock.now()) return known.headers;
+    if (known && known.until > this.context.clock.now()) return known.headers;
     if (this.known.size >= MOST_REMEMBERED) this.known.clear();
     const entry: { headers: Headers | Promise<Headers>; until: number } = {
       headers: this.nameOf(address).then((name) => (entry.headers = { ...byAddress, [clientHostnameHeader]: name })),
-      until: this.clock.now() + REMEMBERED_MS,
+      until: this.context.clock.now() + REMEMBERED_MS,
     };
     this.known.set(address, entry);
     return entry.headers;
@@ -36,10 +36,17 @@ export class Senders {
   private async nameOf(address: string): Promise<string> {
     if (this.lookups >= MOST_LOOKUPS) return address;
     this.lookups++;
-    const name = lookupService(address, 0)
-      .then(({ hostname }) => hostname)
-      .catch(() => address)
-      .finally(() => this.lookups--);
-    return (await endsWithin(this.clock, LOOKUP_MS, name)) ? name : address;
+    const answered = new Wakeup();
+    let name = address;
+    void lookupService(address, 0)
+      .then(({ hostname }) => (name = hostname))
+      .catch(() => undefined)
+      .finally(() => {
+        this.lookups--;
+        answered.notify();
+      });
+    // A connection is read only once it has its name, and a stop has little time to read it.
+    await answered.wait({ clock: this.context.clock, signal: this.context.signal, ms: LOOKUP_MS });
+    return name;
   }
 }

@@ -24,7 +24,7 @@ export function tcpListener(context: SourceContext, settings: Settings, parserFo
   const { eventSize, portHeader, batchSize } = settings;
   const hardLimit = Math.max(LONGEST_MESSAGE, eventSize ?? 0);
   const gatherer = new Gatherer(context, () => new BatchBuilder(), { batchSize });
-  const senders = new Senders(settings, context.clock);
+  const senders = new Senders(settings, context);
 
   function readerOf(connection: Connection, known: Headers): Reader {
     const sender = portHeader === undefined ? known : { ...known, [portHeader]: String(connection.localPort) };

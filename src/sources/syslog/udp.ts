@@ -10,7 +10,7 @@ type Settings = CommonSettings & { port: number; maxBufferedBytes: number };
 
 export function udpListener(context: SourceContext, settings: Settings, parser: Parser): UdpListener {
   const gatherer = new Gatherer(context, () => new BatchBuilder());
-  const senders = new Senders(settings, context.clock);
+  const senders = new Senders(settings, context);
   return new UdpListener(context, {
     ...settings,
     receive({ bytes, address }) {
