@@ -60,6 +60,7 @@ describe('definitions', () => {
     ],
     [withSink({ 'kafka.producer.ssl.truststore.location': 'trust.jks' }), /^warning .* nothing is encrypted/],
     [withSink(missingStore('producer')), /^warning missing-here: .*nowhere.jks/],
+    [withSource(missingStore('consumer')), /^warning missing-here: .*nowhere.jks/],
     [withChannel(missingStore('producer')), /^warning missing-here: .*nowhere.jks/],
     [withChannel(missingStore('consumer')), /^warning missing-here: .*nowhere.jks/],
     [withSink({ 'kafka.producer.buffer.memory': 1 }), /^warning no-effect: .* no equivalent/],

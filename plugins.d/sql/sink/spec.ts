@@ -42,7 +42,7 @@ export const sqlSink = defineComponent({
     if (!settings.keyColumns) return;
     if (settings.mode === 'insert') findings.warn('keyColumns', 'has no effect unless mode is upsert');
     else if (settings.url.product === 'mysql')
-      findings.warn('keyColumns', 'has no effect: MySQL uses every unique key');
+      findings.warn('keyColumns', 'MySQL upserts by every unique key, whichever is named here');
   },
   async create(settings, context) {
     const { Link } = await import('../link.js');

@@ -9,6 +9,7 @@ import {
   formerClientKeys,
   zookeeperProperties,
 } from '../../kafka/settings/properties.js';
+import { probeStores } from '../../kafka/settings/security.js';
 
 const NO_POLLING = 'brokers answer as soon as they have records, so the source never sleeps';
 
@@ -64,5 +65,6 @@ export const kafkaSource = defineComponent({
     checkBrokers(brokers, findings);
     checkConsumer(consumerKeys.settingsIn(settings), findings);
   },
+  probe: (settings, findings) => probeStores(consumerKeys.settingsIn(settings), findings),
   create: async (settings, context) => (await import('./source.js')).createKafkaSource(settings, context),
 });
