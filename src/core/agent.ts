@@ -9,6 +9,7 @@ import { retire } from './flow/retire.js';
 import { RunningChannel } from './flow/running-channel.js';
 import { RunningSink } from './flow/running-sink.js';
 import { RunningSource } from './flow/running-source.js';
+import { importCommand } from './ledger/import-command.js';
 import { findOrphans, recordOwner } from './orphans.js';
 import type { Configured } from './spec.js';
 
@@ -201,13 +202,11 @@ export class Agent {
   private async reportOrphans(definition: AgentDefinition): Promise<void> {
     const { log } = this.environment;
     const inUse = new Set([...this.channels.values()].map(({ folder }) => folder));
-    const adopt = `flume-ng channel import -f ${definition.origin} -n ${definition.name} --channel NAME --from`;
     try {
       await recordOwner(this.environment, definition);
       for (const { folder, events } of await findOrphans(this.environment, definition, inUse)) {
-        log.warn(
-          `${events} events wait in a channel that no definition uses; to adopt them, stop and run: ${adopt} ${folder}`,
-        );
+        const command = importCommand(definition, 'NAME', [folder]);
+        log.warn(`${events} events wait in a channel that no definition uses; to adopt them, stop and run: ${command}`);
       }
     } catch (error) {
       log.debug(`cannot look for abandoned channels: ${messageOf(error)}`);

@@ -12,7 +12,7 @@ export interface SetAsideEvent extends Event {
   at: number;
 }
 
-export const SET_ASIDE_LIMIT_BYTES = 256 << 20;
+const SET_ASIDE_LIMIT_BYTES = 256 << 20;
 const FILE_BYTES = 4 << 20;
 
 export const setAsideFolder = (channelFolder: string) => join(channelFolder, 'set-aside');

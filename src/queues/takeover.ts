@@ -1,5 +1,6 @@
 import { dirname, join } from 'node:path';
 import type { Context } from '../core/api.js';
+import { importCommand } from '../core/ledger/import-command.js';
 import type { Ledger } from '../core/ledger/ledger.js';
 import { lockFlume } from './flume-channel/lock.js';
 import { listLogs } from './flume-channel/logs.js';
@@ -30,11 +31,11 @@ export async function takeOverFlume(
   if (logs.length === 0) return undefined;
   const { FLUME_IMPORT, importFlume, isImported } = await import('./flume-import.js');
   const isDone = isImported(ledger.cursors(FLUME_IMPORT), logs);
-  const folders = [...new Set(logs.map(({ path }) => dirname(path)))].join(', ');
+  const folderList = [...new Set(logs.map(({ path }) => dirname(path)))];
+  const folders = folderList.join(', ');
   if (!dataDirs) {
     // All of a user's definitions share that folder, so nothing says that its events are this channel's.
-    const { origin = 'FILE', name = 'AGENT' } = context.agent ?? {};
-    const command = `flume-ng channel import -f ${origin} -n ${name} --channel ${context.name} --from ${folders}`;
+    const command = importCommand(context.agent ?? { origin: '/FILE', name: 'AGENT' }, context.name, folderList);
     if (!isDone)
       log.warn(`Apache Flume left a file channel in ${folders}; if its events belong here, stop and run: ${command}`);
     return undefined;

@@ -1,4 +1,5 @@
 import { expect, test } from '@jest/globals';
+import { importCommand } from '../../src/core/ledger/import-command.js';
 import fs from 'fs-extra';
 import { collecting } from '../support/collecting.js';
 import { asText, numbered, pipeline, Sandbox, type Keys } from '../support/sandbox.js';
@@ -102,4 +103,19 @@ test("for Flume's shared default folder the agent prints the command, which copi
     false,
     before,
   ]);
+});
+
+test('the printed command keeps odd names as text, and names no address as a file', () => {
+  expect(importCommand({ origin: "/etc/ann's $HOME.conf", name: 'a1' }, 'c1', ['/a b', '/c'])).toBe(
+    String.raw`flume-ng channel import -f '/etc/ann'\''s $HOME.conf' -n a1 --channel c1 --from '/a b' --from /c`,
+  );
+  expect(importCommand({ origin: 'zookeeper:/flume/a1', name: 'a1' }, 'c1', ['/c'])).toContain('import -z SERVERS -n');
+});
+
+test("a verb refuses another verb's flag", async () => {
+  const box = new Sandbox();
+  expect(await box.run(['channel', 'replay', box.folder, '--limit', '1'])).toMatchObject({
+    status: 1,
+    output: expect.stringContaining('replay takes no --limit'),
+  });
 });

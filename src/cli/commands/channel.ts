@@ -14,6 +14,9 @@ interface Verb {
   needsOneChannel?: boolean;
 }
 
+/** The flags that only some verbs take. */
+const VERBS_OF = { from: ['import'], 'set-aside': ['dump'], limit: ['dump'], json: ['status', 'verify', 'dump'] };
+
 const VERBS = new Map<string, Verb>([
   ['status', { run: status, doc: 'how many events wait or are set aside' }],
   ['verify', { run: verify, doc: 'read all waiting events and check their checksums; the status is 1 if any fails' }],
@@ -39,6 +42,10 @@ export const command = defineCommand({
     const [name = '', ...folders] = invocation.operands;
     const [verb, names] = [VERBS.get(name), [...VERBS.keys()]];
     if (!verb) throw new OperatorError(`channel takes one of ${names.join(', ')}${didYouMean(name, names)}`);
+    for (const [flag, verbs] of Object.entries(VERBS_OF)) {
+      const isGiven = [invocation.options[flag as keyof typeof VERBS_OF]].flat().some(Boolean);
+      if (isGiven && !verbs.includes(name)) throw new OperatorError(`${name} takes no --${flag}`);
+    }
     if (name === 'import' && folders.length > 0) {
       throw new OperatorError('import takes the definition with -f FILE, and the folder to read with --from FOLDER');
     }

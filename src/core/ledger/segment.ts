@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import type { Disk } from '../disk.js';
 import { OperatorError } from '../errors.js';
 
-export const FORMAT_VERSION = 1;
+const FORMAT_VERSION = 1;
 
 /** One file of the log. Its name holds all but `length`, so opening a ledger reads only the newest. */
 export interface Segment {
