@@ -8,7 +8,7 @@ import { trailerToStore } from './receipt.js';
  * Encodes a write's events, appends them to its file and, once they are durable, gives it its `result`.
  * @param written may be called before that, when the file can take the next write
  */
-export async function append({ fs, format }: Output, write: Write, written: () => void): Promise<void> {
+export async function append({ fs, format }: Output, write: Write, written?: () => void): Promise<void> {
   const file = present(write.file);
   const { encoder, record } = file;
   const known = { path: record.path, id: present(record.id), length: file.length };

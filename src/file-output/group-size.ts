@@ -15,7 +15,9 @@ const USUAL = {
   cluster: { bytes: LARGEST, newFiles: 100 },
 };
 
-export const fitsTwice = (groupBytes: number): boolean => 2 * groupBytes <= LARGEST;
+/** Whether a delivery is slow enough to copy, and two are small enough to hold, for the next to overlap it. */
+export const isWorthOverlapping = (bytes: number, groupBytes: number): boolean =>
+  bytes >= 256 << 10 && 2 * groupBytes <= LARGEST;
 
 interface LastDelivery {
   bytes: number;

@@ -10,7 +10,11 @@ export class Turn {
   readonly mayWrite: Promise<void> | undefined;
   readonly mayCommit: Promise<void> | undefined;
 
-  constructor(ahead: Turn | undefined) {
+  /** @param overlaps whether the next delivery may begin before this one has ended */
+  constructor(
+    ahead: Turn | undefined,
+    readonly overlaps: boolean,
+  ) {
     this.mayWrite = ahead?.written.promise;
     this.mayCommit = ahead?.committed.promise;
   }

@@ -2,7 +2,7 @@
 //
 // 1. Plan which events go into which file.
 // 2. Append to the files that are open. Name and create the new ones, and write them.
-// 3. Sync the files, and the folders of the new ones. Meanwhile the next delivery takes steps 1 and 2.
+// 3. Sync the files, and the folders of the new ones. Under load, the next delivery takes steps 1 and 2 meanwhile.
 // 4. Commit the events, in one record with the files' new lengths.
 // 5. Once that is durable, finish the files that are full.
 //
@@ -13,7 +13,7 @@ import { bytesIn, present, type Delivery, type Json, type SinkContext } from '..
 import { FileChanged } from '../filesystems/file-system.js';
 import { append } from './append.js';
 import { Finisher } from './finisher.js';
-import { fitsTwice, FIRST_GROUP_BYTES, nextGroupBytes } from './group-size.js';
+import { FIRST_GROUP_BYTES, isWorthOverlapping, nextGroupBytes } from './group-size.js';
 import { fail, forEachFolder, isGood, startWrites, type Lane, type Write } from './lane.js';
 import { NewFiles } from './new-files.js';
 import { OpenFiles } from './open-files.js';
@@ -54,11 +54,14 @@ export class FileWriter {
 
   /** It is 1 again when the last delivery has ended, so that none begins before the engine has dealt with a failure. */
   get concurrency(): number {
-    return this.newest && !this.output.fs.cluster && fitsTwice(this.groupBytes) ? 2 : 1;
+    return this.newest?.overlaps ? 2 : 1;
   }
 
   async deliver(delivery: Delivery): Promise<void> {
-    const turn = (this.newest = new Turn(this.newest));
+    // In a group, another sink would get the events behind a failed delivery before those of its follower.
+    const canOverlap = !this.output.fs.cluster && !this.context.isInGroup();
+    const overlaps = canOverlap && isWorthOverlapping(bytesIn(delivery.runs), this.groupBytes);
+    const turn = (this.newest = new Turn(this.newest, overlaps));
     try {
       await turn.mayWrite;
       await this.write(delivery, turn);
@@ -87,7 +90,9 @@ export class FileWriter {
     const fault = () => overflow ?? writes.find((write) => !isGood(write))?.lane.failure;
     try {
       const continued = writes.filter(({ file, portion }) => file && portion.events > 0);
-      await startWrites(this.slots, continued, (write, written) => this.continueFile(write, written));
+      await startWrites(this.slots, continued, (write, written) =>
+        this.continueFile(write, turn.overlaps ? written : undefined),
+      );
       const fresh = writes.filter(({ file }) => !file);
       await this.newFiles.create(fresh);
       await startWrites(this.slots, fresh, (write, written) => append(this.output, write, written));
@@ -131,7 +136,7 @@ export class FileWriter {
     return { writes, overflow };
   }
 
-  private async continueFile(write: Write, written: () => void): Promise<void> {
+  private async continueFile(write: Write, written: (() => void) | undefined): Promise<void> {
     const file = present(write.file);
     try {
       await append(this.output, write, written);

@@ -1,13 +1,14 @@
-// A file sink writes one delivery while it syncs the one before. Lines of 1 kB and a full channel keep both under way.
+// A file sink writes one delivery while it syncs the one before. Long lines make deliveries large enough for that.
 import { expect, test } from '@jest/globals';
 import { deferred, defineComponent, type Batch, type FileFormat } from '../../src/core/api.js';
+import { recordsIn } from '../../src/file-output/receipt.js';
 import { LocalFileSystem } from '../../src/filesystems/local.js';
 import { Machine } from '../simulation/machine.js';
 import { seeds } from '../simulation/random.js';
 import { numbered } from '../support/sandbox.js';
 import { FILE_ROLL, HDFS, Rig } from './rig.js';
 
-const padded = (line: string) => line.padEnd(1000);
+const padded = (line: string) => line.padEnd(20_000);
 const unpadded = (lines: string[]) => lines.map((line) => line.trimEnd());
 
 /** Its trailer counts the file's lines, from a state that the encoder goes on changing. */
@@ -39,22 +40,24 @@ async function stream(rig: Rig, events: Parameters<Rig['emit']>[0], meanwhile = 
   await machine.finish(Promise.all(puts));
 }
 
-test('a write does not wait for the sync before it, and a take waits for its own', async () => {
-  const rig = await new Rig().start(HDFS);
+test('a write does not wait for the sync before it, and a take waits for its own and has its own state', async () => {
+  const rig = await new Rig(1, [counted]).start({ ...HDFS, serializer: 'counted' });
   const { machine } = rig;
   await rig.deliver([padded('first')]);
   const file = machine.storage.file(rig.paths()[0]);
-  let [mostUnsynced, takenEarly] = [0, 0];
+  let [mostUnsynced, takenEarly, wrongStates] = [0, 0, 0];
   machine.fault = () => {
     const unsynced = file.unsynced.reduce((sum, change) => sum + ('bytes' in change ? change.bytes.length : 0), 0);
     mostUnsynced = Math.max(mostUnsynced, file.unsynced.length);
-    takenEarly += Number(rig.counters.value('EventDrainSuccessCount') * 1001 > file.content.length - unsynced);
+    takenEarly += Number(rig.counters.value('EventDrainSuccessCount') * 20_001 > file.content.length - unsynced);
+    const [{ record }] = recordsIn(rig.agent.sinks[0].from.books.receipt('hdfs:k1'));
+    wrongStates += Number((record.state as { lines: number }).lines * 20_001 !== record.length);
     return undefined;
   };
-  await stream(rig, numbered(1000).map(padded));
+  await stream(rig, numbered(300).map(padded));
   await rig.drained();
-  expect([mostUnsynced, takenEarly]).toEqual([2, 0]);
-  expect(unpadded(machine.lines('/out'))).toEqual(['first', ...numbered(1000)]);
+  expect([mostUnsynced, takenEarly, wrongStates]).toEqual([2, 0, 0]);
+  expect(unpadded(machine.lines('/out'))).toEqual(['first', ...numbered(300)]);
 });
 
 test('whatever fails and whenever the power goes, each folder gets its events once, in order, in whole files', async () => {
@@ -70,7 +73,7 @@ test('whatever fails and whenever the power goes, each folder gets its events on
       machine.fault = (operation, path) =>
         path.startsWith('/out') && failing.test(operation) && random.chance(0.04) ? 'EIO' : undefined;
       await rig.start(sink);
-      const events = Array.from({ length: 100 + random.below(200) }, () => {
+      const events = Array.from({ length: 60 + random.below(100) }, () => {
         const host = random.chance(0.95) ? 'a' : 'b';
         return { headers: { host }, body: padded(String(sent[host].push(String(sent[host].length + 1)))) };
       });
@@ -98,8 +101,8 @@ test('rule 11: files that are moved away at any moment hold each event once, in 
     const { machine } = rig;
     machine.storage.makeFolder('/moved');
     for (let round = 0; round < 5; round++) {
-      let stepsLeft = machine.random.below(20);
-      await stream(rig, numbered(160, round * 160).map(padded), () => {
+      let stepsLeft = machine.random.below(15);
+      await stream(rig, numbered(100, round * 100).map(padded), () => {
         const path = rig.paths().at(-1);
         if (path && stepsLeft-- === 0) machine.storage.rename(path, `/moved/${round}`);
       });
@@ -107,7 +110,33 @@ test('rule 11: files that are moved away at any moment hold each event once, in 
     }
     await rig.stop();
     const lines = unpadded([...machine.lines('/moved'), ...machine.lines('/out')]);
-    expect({ seed, lines }).toEqual({ seed, lines: numbered(800) });
+    expect({ seed, lines }).toEqual({ seed, lines: numbered(500) });
+  }
+});
+
+test('a failover group keeps the order when a sync fails', async () => {
+  for (const seed of seeds(6)) {
+    const rig = new Rig(seed);
+    const { machine } = rig;
+    const standby = { ...HDFS, 'hdfs.path': 'file:///out/standby', channel: 'c1' };
+    const group = { sinks: 'k1 k2', 'processor.type': 'failover', 'processor.priority.k1': 9 };
+    const lines = (prefix: string, keys: object) =>
+      Object.entries(keys).map(([key, value]) => `a1.${prefix}.${key} = ${value}`);
+    const more = [
+      'a1.sinks = k1 k2',
+      'a1.sinkgroups = g1',
+      ...lines('sinks.k2', standby),
+      ...lines('sinkgroups.g1', group),
+    ];
+    await rig.start({ ...HDFS, 'hdfs.path': 'file:///out/first' }, 'file', more.join('\n'));
+    let syncs = 0;
+    machine.fault = (operation, path) =>
+      operation === 'sync' && path.startsWith('/out/first') && ++syncs === 4 ? 'EIO' : undefined;
+    await stream(rig, numbered(400).map(padded));
+    await rig.drained();
+    await rig.stop();
+    expect(machine.lines('/out/standby')).not.toEqual([]);
+    expect({ seed, lines: unpadded(machine.lines('/out')) }).toEqual({ seed, lines: numbered(400) });
   }
 });
 

@@ -21,11 +21,11 @@ export class Rig {
     this.machine = new Machine(seed);
   }
 
-  async start(sink: Keys, channel = 'file') {
+  async start(sink: Keys, channel = 'file', more = '') {
     const create = (_: unknown, context: SourceContext) => ((this.source = context), {});
     const feed = defineComponent({ kind: 'source', name: 'feed', summary: '', properties: {}, create });
     const text = pipeline({ type: 'feed' }, { type: channel, capacity: 100_000, transactionCapacity: 10_000 }, sink);
-    const definition = await load(text, { specs: [feed, ...this.specs] });
+    const definition = await load(`${text}\n${more}`, { specs: [feed, ...this.specs] });
     this.agent = new Agent(this.machine.environment());
     await this.machine.finish(this.agent.start(definition));
     return this;

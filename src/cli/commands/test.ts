@@ -42,6 +42,7 @@ function parseHeaders(pairs: readonly string[]): Headers {
 function destinationsOf(environment: Environment, agent: AgentDefinition): Promise<Destination[]> {
   const noReceipt = {
     sources: () => [],
+    isInGroup: () => false,
     receipt: {},
     canRewind: false,
     saveReceipt: () => Promise.reject(new Error('nothing is written')),

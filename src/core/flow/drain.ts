@@ -29,7 +29,9 @@ export class Drain {
     readonly from: RunningChannel,
     readonly sinks: readonly RunningSink[],
     private readonly configuredProcessor: Configured<'processor'> | undefined,
-  ) {}
+  ) {
+    for (const sink of sinks) sink.isInGroup = sinks.length > 1;
+  }
 
   get isFailing(): boolean {
     return this.sinks.every(({ context }) => context.health.failure);
@@ -111,7 +113,7 @@ export class Drain {
     const isSmall = this.isFew(eventsIn(runs), sink) && bytesIn(runs) < TRICKLE.bytes;
     this.trickledAt = isSmall ? this.from.context.clock.now() : -Infinity;
     const settled = sink
-      .deliver(runs, this.sinks.length > 1 ? GROUP_TIMEOUT_MS : undefined, (result) => this.note(sink, result))
+      .deliver(runs, sink.isInGroup ? GROUP_TIMEOUT_MS : undefined, (result) => this.note(sink, result))
       .catch((error: unknown) => this.from.context.health.failing(error, 'take'))
       .finally(() => {
         this.settling.delete(settled);

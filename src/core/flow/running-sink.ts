@@ -20,6 +20,7 @@ const UNCOMMITTED = { deliveries: 64, bytes: 24 << 20 };
 export type Result = 'delivered' | 'partly' | 'failed';
 
 export class RunningSink extends Running<'sink'> {
+  isInGroup = false;
   private instance: Sink | undefined;
   /** Calls to `deliver` that have not returned, even if given up, and when each began. */
   private readonly open = new Map<OpenDelivery, { since: number; returned: Promise<unknown> }>();
@@ -217,6 +218,7 @@ export class RunningSink extends Running<'sink'> {
       canRewind: from.books.canRewind(receiptKey),
       saveReceipt: (change) => this.settle({ taken: [], returned: [], setAside: [], change: storable(change) }),
       sources: () => from.sources,
+      isInGroup: () => this.isInGroup,
       get receipt() {
         return from.books.receipt(receiptKey);
       },

@@ -50,6 +50,8 @@ export interface SinkContext extends Context {
   saveReceipt: (change: ReceiptChange) => Promise<void>;
   /** The sources that feed the sink's channel now, for a sink that must not write back to them. */
   sources: () => readonly Configured<'source'>[];
+  /** Whether other sinks now stand by for the events that this one returns. */
+  isInGroup: () => boolean;
 }
 
 export interface Sink {
