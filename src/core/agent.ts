@@ -4,6 +4,7 @@ import type { AgentDefinition } from './definition.js';
 import { messageOf, OperatorError, present } from './errors.js';
 import { STOP_MS } from './flow/deadlines.js';
 import { Drain } from './flow/drain.js';
+import { planDrains, type DrainPlan } from './flow/drain-plans.js';
 import { serveReplays } from './flow/replayer.js';
 import { retire } from './flow/retire.js';
 import { RunningChannel } from './flow/running-channel.js';
@@ -11,15 +12,8 @@ import { RunningSink } from './flow/running-sink.js';
 import { RunningSource } from './flow/running-source.js';
 import { importCommand } from './ledger/import-command.js';
 import { findOrphans, recordOwner } from './orphans.js';
-import type { Configured } from './spec.js';
 
 export type RunningComponent = RunningSource | RunningChannel | RunningSink;
-
-interface DrainPlan {
-  channel: string;
-  sinks: Configured<'sink'>[];
-  processor?: Configured<'processor'>;
-}
 
 /** Runs one definition at a time, and moves from one to the next by restarting only what differs. */
 export class Agent {
@@ -221,19 +215,4 @@ function extract<T>(map: Map<string, T>, matches: (value: T, key: string) => boo
   const entries = [...map].filter(([key, value]) => matches(value, key));
   for (const [key] of entries) map.delete(key);
   return entries.map(([, value]) => value);
-}
-
-/** One drain for each lone sink, and one for each channel that a group's sinks take from. */
-function planDrains({ sinks, groups }: AgentDefinition): Map<string, DrainPlan> {
-  const plans = new Map<string, DrainPlan>();
-  const order = [...groups.flatMap((group) => group.sinks), ...sinks.map(({ sink }) => sink.name)];
-  for (const name of new Set(order)) {
-    const { sink, channel } = present(sinks.find((each) => each.sink.name === name));
-    const group = groups.find((each) => each.sinks.includes(name));
-    const id = group ? `group ${group.name} ${channel}` : `sink ${name}`;
-    plans.set(id, { channel, sinks: [...(plans.get(id)?.sinks ?? []), sink], processor: group?.processor });
-  }
-  const keyOf = ({ channel, sinks, processor }: DrainPlan) =>
-    JSON.stringify([channel, processor?.fingerprint, sinks.map(({ name, fingerprint }) => [name, fingerprint])]);
-  return new Map([...plans.values()].map((plan) => [keyOf(plan), plan]));
 }

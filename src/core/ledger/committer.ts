@@ -1,4 +1,4 @@
-import { deferred, sleep, Wakeup, type Deferred } from '../clock.js';
+import { sleep, Wakeup } from '../clock.js';
 import { backoffMs, type Context } from '../context.js';
 import type { Mark } from '../cursors.js';
 import { codeOf, messageOf } from '../errors.js';
@@ -8,8 +8,9 @@ import type { LogFile } from './log-file.js';
 import { encodePuts } from './put-record.js';
 import { jsonRecord, RecordType } from './record.js';
 import type { LedgerState, Take } from './state.js';
+import { Waiting } from './waiting.js';
 
-export interface Put {
+interface Put {
   batch: Batch;
   arrivedAt: number;
   mark: Mark | undefined;
@@ -25,43 +26,12 @@ interface EncodedPut {
   records: Buffer[];
 }
 
-export interface CommitterOptions {
+interface CommitterOptions {
   folder: string;
   origin: string;
   segmentBytes: number;
   /** Called in the turn in which a group becomes part of the state. */
   committed(runs: Run[], bytes: number): void;
-}
-
-/** Under half of what a source may have under way, so that the next group is ready when the disk has taken this one. */
-const GROUP_BYTES = 8 << 20;
-
-/** Entries that share one sync, and one promise. */
-interface Group<T> {
-  entries: T[];
-  bytes: number;
-  done: Deferred;
-}
-
-class Waiting<T> {
-  readonly groups: Group<T>[] = [];
-
-  get isEmpty(): boolean {
-    return this.groups.length === 0;
-  }
-
-  /** Those of the groups before the one that the next entry will join. */
-  get bytesAhead(): number {
-    return this.groups.reduce((sum, { bytes }) => sum + (bytes >= GROUP_BYTES ? bytes : 0), 0);
-  }
-
-  add(entry: T, bytes: number): Promise<void> {
-    let group = this.groups.at(-1);
-    if (!group || group.bytes >= GROUP_BYTES) this.groups.push((group = { entries: [], bytes: 0, done: deferred() }));
-    group.entries.push(entry);
-    group.bytes += bytes;
-    return group.done.promise;
-  }
 }
 
 const ATTEMPTS_WHILE_CLOSING = 3;
