@@ -6,9 +6,9 @@ import type { AgentDefinition } from '../../core/definition.js';
 import { startMonitoring } from '../../monitoring/start.js';
 import { wholeNumber } from '../arguments.js';
 import { defineCommand } from '../command.js';
-import { compileLessEagerly } from '../compiler.js';
 import { DEFINITION_OPTIONS, loadText } from '../invocation.js';
 import { chooseOrigin, ORIGIN_OPTIONS } from '../origin-options.js';
+import { tuneV8 } from '../v8-flags.js';
 import { print } from '../output.js';
 import { superviseProcess } from '../process.js';
 
@@ -73,7 +73,7 @@ export const command = defineCommand({
       await Promise.race([agent.start(definition), stopped]);
       if (stopping.aborted) return Number(once);
       await origin.accepted?.(first);
-      compileLessEagerly();
+      tuneV8();
       log.info(`ready: ${summaryOf(definition)}`);
       if (once) return (await (await import('../job.js')).runJob(agent, patienceMs, stopping)) ? 0 : 1;
       await Promise.race([reloadOnChanges(), stopped]);
