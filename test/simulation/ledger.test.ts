@@ -3,6 +3,7 @@ import { expect, test } from '@jest/globals';
 import { Batch, type Run } from '../../src/core/api.js';
 import { createContext } from '../../src/core/context.js';
 import { Ledger } from '../../src/core/ledger/ledger.js';
+import { RecordType } from '../../src/core/ledger/record.js';
 import { numbered } from '../support/sandbox.js';
 import { Machine } from './machine.js';
 import { seeds } from './random.js';
@@ -50,7 +51,9 @@ test('random puts, takes, rollbacks, faults and crashes keep what was acknowledg
     let made = 0;
     for (let life = 0; life < 12; life++) {
       machine.fault = () => undefined;
-      const ledger = await open(machine, 600);
+      // From an eighth of a segment on, puts are written during the sync before them.
+      const ledger = await open(machine, random.pick([600, 2000]));
+      const width = random.pick([1, 80]);
       const runs = await takeAll(machine, ledger);
       const held = bodiesOf(runs);
       expect({
@@ -75,7 +78,7 @@ test('random puts, takes, rollbacks, faults and crashes keep what was acknowledg
       for (let step = random.below(25); step >= 0; step--) {
         const taken = random.chance(0.5) ? ledger.take({ events: 1 + random.below(6), bytes: 1e6 }) : [];
         if (taken.length === 0) {
-          const bodies = Array.from({ length: random.below(5) }, () => String(made++));
+          const bodies = Array.from({ length: random.below(5) }, () => String(made++).padEnd(width));
           void ledger.put(batchOf(bodies), 0, undefined, 2).then(() => bodies.forEach((body) => mustHave.add(body)));
         } else if (random.chance(0.25)) ledger.rollback(taken);
         else {
@@ -99,6 +102,85 @@ test('one sync commits all transactions that are waiting', async () => {
   await machine.finish(Promise.all(numbered(500).map((line) => ledger.put(batchOf([line]), 0))));
   expect(syncs).toBe(1);
 });
+
+/** Puts ten lines each millisecond without waiting for any, so that writes go on during syncs. */
+async function streaming(machine: Machine, ledger: Ledger, count: number, stop = () => false) {
+  const progress = { acknowledged: 0 };
+  for (let from = 0; from < count; from += 10) {
+    const bodies = numbered(10, from).map((line) => line.padEnd(200));
+    const mark = { source: 'r1', stream: 'a', from, to: from + 10 };
+    void ledger.put(batchOf(bodies), 0, mark).then(() => (progress.acknowledged += 10));
+    if (await machine.runUntil(stop, 1)) break;
+  }
+  return progress;
+}
+
+const linesOf = (runs: Run[]) => bodiesOf(runs).map((body) => body.trimEnd());
+
+function sealsOf(machine: Machine) {
+  const [path, bytes] = segmentsOf(machine).at(-1)!;
+  const marker = parseInt(/([\da-f]{8})\.log$/.exec(path)![1], 16);
+  const records = [];
+  for (
+    let at = 0;
+    at + 13 <= bytes.length && bytes.readUInt32LE(at) === marker;
+    at += 12 + bytes.readUInt32LE(at + 4)
+  ) {
+    records.push({
+      at,
+      type: bytes[at + 12],
+      text: bytes.toString('utf8', at + 13, at + 12 + bytes.readUInt32LE(at + 4)),
+    });
+  }
+  return records.filter(({ type }) => type === RecordType.seal || type === RecordType.lateSeal);
+}
+
+test('under load, writes go on during syncs and into new segments, and a power cut keeps all that was acknowledged', async () => {
+  let [lateSeals, earlyDrafts] = [0, 0];
+  for (const seed of seeds(60)) {
+    const machine = new Machine(seed);
+    const ledger = await open(machine, 16_000);
+    machine.fault = (operation) => {
+      const draft = machine.storage.tree('/data/segment.new')[0]?.[1];
+      const isOldUnsynced = machine.storage.file(segmentsOf(machine).at(-1)![0]).unsynced.length > 0;
+      if (draft?.includes('line-') && isOldUnsynced) earlyDrafts++;
+      return seed % 2 && operation !== 'other' && machine.random.chance(0.02) ? 'EIO' : undefined;
+    };
+    const { acknowledged } = await streaming(machine, ledger, 10 * machine.random.below(60));
+    lateSeals += sealsOf(machine).filter(({ type }) => type === RecordType.lateSeal).length;
+    machine.fault = () => undefined;
+    machine.losePower();
+    const again = await open(machine);
+    const held = linesOf(await takeAll(machine, again));
+    expect({
+      seed,
+      held,
+      cursor: again.cursors('r1')?.streams.get('a')?.[0][1] ?? 0,
+      damage: machine.logged.filter((line) => line.includes('are damaged')),
+    }).toEqual({ seed, held: numbered(Math.max(acknowledged, held.length)), cursor: held.length, damage: [] });
+  }
+  expect(Math.min(lateSeals, earlyDrafts)).toBeGreaterThan(0);
+});
+
+test.each(['before', 'after'])(
+  'rule 1: a late seal tells damage from a torn write: a fault %s its length',
+  async (side) => {
+    for (const seed of seeds(5)) {
+      const machine = new Machine(seed);
+      const lastSeal = () => sealsOf(machine).at(-1)!;
+      await streaming(machine, await open(machine, 16_000), 10_000, () => lastSeal().type === RecordType.lateSeal);
+      machine.kill();
+      const [sealed] = JSON.parse(lastSeal().text);
+      const written = segmentsOf(machine).flatMap(([, bytes]) => bytes.toString().match(/line-\d+/g) ?? []);
+      damage(machine, `line-${side === 'before' ? sealed - 5 : sealed + 5} `);
+      const ledger = await open(machine);
+      const held = linesOf(await takeAll(machine, ledger));
+      if (side === 'before') expect(held).toEqual(written.toSpliced(sealed - 10, 10));
+      else expect([held, ledger.cursors('r1')?.streams.get('a')]).toEqual([numbered(sealed), [[0, sealed]]]);
+      expect(machine.logged.some((line) => line.includes('are damaged'))).toBe(side === 'before');
+    }
+  },
+);
 
 test('rule 1: a torn tail is cut, and the log goes on after it', async () => {
   const machine = new Machine(1);

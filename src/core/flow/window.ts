@@ -1,7 +1,7 @@
 import type { Batch } from '../batch.js';
 import { Wakeup } from '../clock.js';
 
-/** Two of a file channel's groups and the start of a third: one is synced, one is ready and one is being read. */
+/** Enough for two of a file channel's syncs: the one under way, and the next, for which puts are written meanwhile. */
 const HELD_BYTES = 20 << 20;
 /** What waits for interceptors or a full channel gains nothing from being read early. */
 const WAITING_BYTES = 8 << 20;

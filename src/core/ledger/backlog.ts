@@ -7,8 +7,10 @@ import type { Scanner } from './scanner.js';
 import type { Segment } from './segment.js';
 
 const WINDOW_BYTES = 16 << 20;
-/** Puts that were under way when the window filled may still be kept, up to this. */
-const MOST_BYTES = 24 << 20;
+/** For a sink that keeps up: the puts of two syncs, and those that it has yet to take. */
+const FLOWING_BYTES = 24 << 20;
+/** Puts that were under way when that was reached may still be kept, up to this. */
+const MOST_BYTES = 32 << 20;
 /** Longer than a file sink takes to start a new file at full speed. */
 const GRACE_MS = 200;
 /** Roughly what the objects around one run cost. */
@@ -44,7 +46,7 @@ export class Backlog {
    * keeping up the very time that it lacks. One that does not make room within the grace is left behind.
    */
   wantsPause(uncommittedBytes: number): boolean {
-    if (this.isLoading || this.loadedBytes + uncommittedBytes < WINDOW_BYTES || this.loadedBytes === 0) return false;
+    if (this.isLoading || this.loadedBytes + uncommittedBytes < FLOWING_BYTES || this.loadedBytes === 0) return false;
     this.grace ??= { isOver: false, cancel: this.context.clock.after(GRACE_MS, () => this.endGrace()) };
     return !this.grace.isOver;
   }
@@ -67,7 +69,7 @@ export class Backlog {
     const last = runs.at(-1);
     const reached = last ? last.sequence + last.batch.length : -1;
     while (this.loads[0] && this.loads[0].endSequence <= reached) this.loadedBytes -= this.loads.shift()?.bytes ?? 0;
-    if (this.grace && this.loadedBytes <= WINDOW_BYTES / 2) {
+    if (this.grace && this.loadedBytes <= FLOWING_BYTES / 2) {
       this.grace.cancel();
       this.grace = undefined;
       this.listener.changed();

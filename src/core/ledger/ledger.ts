@@ -65,7 +65,7 @@ export class Ledger implements Books {
       const recovered = await recover(disk, segments, onDamage);
       log = new LogFile(disk, folder, segments, recovered.state, new DrainedSegments(context));
       if (recovered.cutsRecords) await keepTornTail(context, log.segment, recovered);
-      await (segments.length > 0 ? log.resume(recovered) : log.roll());
+      await (segments.length > 0 ? log.resume(recovered) : log.create());
       const isIntact = await isHeadIntact(new Scanner(disk, segments, recovered.state, onDamage), recovered.state);
       const ledger = new Ledger(folder, context, options, segments, recovered.state, log, unlock, onDamage);
       ledger.isIntact = isIntact;
@@ -91,7 +91,9 @@ export class Ledger implements Books {
     context.counters.add('EventLostCount', 0);
     this.size = state.countEvents();
     this.changed = options.changed ?? new Wakeup();
-    this.committer = new Committer(log, state, context, {
+    this.committer = new Committer(context, {
+      log,
+      state,
       folder,
       origin: randomBytes(16).toString('hex'),
       segmentBytes: Math.min(options.segmentBytes ?? Infinity, LARGEST_SEGMENT_BYTES),
@@ -124,7 +126,7 @@ export class Ledger implements Books {
     this.size += batch.length;
     this.uncommittedEvents += batch.length;
     this.uncommittedBytes += batch.byteLength;
-    return this.committer.put({ batch, arrivedAt, mark, transactionSize });
+    return this.committer.put(batch, arrivedAt, mark, transactionSize);
   }
 
   take(limit: TakeLimit): Run[] {
@@ -171,7 +173,7 @@ export class Ledger implements Books {
 
   private wantsTrim(): boolean {
     const holdsEvents = this.state.nextSequence > this.log.segment.firstSequence;
-    const isLarge = holdsEvents && this.log.appendedBytes > (this.options.trimBytes ?? 1 << 20);
+    const isLarge = holdsEvents && this.log.tail.appendedBytes > (this.options.trimBytes ?? 1 << 20);
     return this.size === 0 && (isLarge || this.log.isInSpare);
   }
 

@@ -1,31 +1,43 @@
 import { join } from 'node:path';
-import { replaceFile, type Disk, type DiskFile } from '../disk.js';
+import { replaceFile, type Disk } from '../disk.js';
 import { present } from '../errors.js';
 import type { DrainedSegments } from './drained.js';
+import { OpenSegment } from './open-segment.js';
 import { jsonRecord, RecordType } from './record.js';
 import type { Recovered } from './recovery.js';
-import { newMarker, newSegment, type Segment } from './segment.js';
+import { newSegment, type Segment } from './segment.js';
 import type { LedgerState } from './state.js';
 
 /** Room for a few thousand take records. */
 const RESERVE_BYTES = 1 << 20;
 
+/** `spare`: a drained segment, if one is at hand. `reserve`: for when the disk has no other blocks. */
+type Room = 'new' | 'spare' | 'reserve';
+
+/** The next segment, under another name until its opening and the whole segment before it are durable. */
+interface Draft {
+  open: OpenSegment;
+  path: string;
+  room: Room;
+  openingSynced: Promise<void>;
+}
+
+/** Where a write ended. */
+export interface Place {
+  open: OpenSegment;
+  end: number;
+}
+
 /**
- * The writing end of the log. After any throw it is as if the call had not been made, and it may be made again: bytes
- * whose write or sync failed are cut off and never counted on.
+ * The writing end of the log. One write and one sync may be under way at a time. If a call throws, let the other end
+ * and then `discardUnsynced`: bytes whose write or sync may have failed are cut off and never counted on.
  */
 export class LogFile {
   hasReserve = false;
-  needsSeal = false;
   /** Whether the newest segment was made from a drained one, and so takes as much room. */
   isInSpare = false;
-  /** Known ahead, so that records can be made ready for the next segment. */
-  nextMarker = newMarker();
-  private file: DiskFile | undefined;
-  /** Where the next record goes: after the durable records and perhaps a seal. */
-  private end = 0;
-  private snapshotLength = 0;
-  private needsCut = false;
+  private newest: OpenSegment | undefined;
+  private draft: Draft | undefined;
   private needsFolderSync = false;
 
   constructor(
@@ -36,13 +48,28 @@ export class LogFile {
     readonly drained: DrainedSegments,
   ) {}
 
+  /** The newest that readers can see. */
   get segment(): Segment {
     return present(this.segments.at(-1));
   }
 
-  /** Bytes appended to the newest segment, its snapshots aside. */
-  get appendedBytes(): number {
-    return this.end - this.snapshotLength;
+  /** What writes go to. */
+  get tail(): OpenSegment {
+    return this.draft?.open ?? present(this.newest);
+  }
+
+  get hasDraft(): boolean {
+    return this.draft !== undefined;
+  }
+
+  /** Whether the newest segment's name is durable, so that older ones can go. */
+  get standsAlone(): boolean {
+    return !this.needsFolderSync;
+  }
+
+  async create(): Promise<void> {
+    await this.roll('new', this.state);
+    await this.install(present(this.draft));
   }
 
   /** Goes on where recovery ended. */
@@ -50,77 +77,73 @@ export class LogFile {
     // A segment that a killed process renamed into place may not be durable yet.
     await this.disk.syncFolder(this.folder);
     await this.disk.remove(this.draftPath);
-    const file = (this.file = await this.disk.open(this.segment.path, 'update'));
+    const file = await this.disk.open(this.segment.path, 'update');
+    this.newest = new OpenSegment(Object.assign(this.segment, { length }), file, this.state, 0);
     await file.truncate(length);
     // After a failed sync the kernel shows bytes that it will never store, unless they are written again.
     await file.write([await file.read(sealedLength, length - sealedLength)], sealedLength);
     await file.sync();
-    this.end = this.segment.length = length;
-    this.needsSeal = true;
     this.hasReserve = (await this.disk.stat(this.reservePath))?.size === RESERVE_BYTES;
   }
 
-  async append(records: readonly Buffer[]): Promise<void> {
-    const file = await this.repaired();
-    const buffers = this.needsSeal ? [this.sealRecord(this.segment), ...records] : records;
-    this.needsCut = true;
+  async write(records: readonly Buffer[]): Promise<Place> {
+    const open = this.tail;
+    await open.write(records);
+    return { open, end: open.end };
+  }
+
+  /** Makes the log durable up to a place. Earlier segments must have been synced and published whole. */
+  async sync({ open }: Place): Promise<void> {
+    const draft = this.draft?.open === open ? this.draft : undefined;
     // A new segment's name waits for the disk beside its first group, not before it.
-    const steps = [file.write(buffers, this.end).then(() => file.sync()), this.syncName()];
+    const steps = draft
+      ? [draft.openingSynced.then(() => open.file.sync()), this.install(draft).then(() => this.syncName())]
+      : [open.file.sync(), this.syncName()];
     for (const step of await Promise.allSettled(steps)) if (step.status === 'rejected') throw step.reason;
-    this.needsCut = false;
-    this.needsSeal = true;
-    this.end += buffers.reduce((sum, buffer) => sum + buffer.length, 0);
-  }
-
-  /** Lets readers see what was appended; call it in the same turn in which the state takes those records in. */
-  publish(): void {
-    this.segment.length = this.end;
-  }
-
-  /** Seals the last group without waiting for another. It needs no sync: a lost seal only makes that group doubtful. */
-  async seal(): Promise<void> {
-    if (!this.needsSeal) return;
-    const [file, record] = [await this.repaired(), this.sealRecord(this.segment)];
-    this.needsCut = true;
-    await file.write([record], this.end);
-    this.needsCut = this.needsSeal = false;
-    this.end += record.length;
   }
 
   /**
-   * Starts a segment, which appears whole or not at all.
-   * @param room `spare`: a drained segment, if one is at hand. `reserve`: for when the disk has no other blocks.
+   * Lets readers see what was synced; call it in the same turn in which the state takes those records in.
+   * @returns how many bytes that is
    */
-  async roll(room: 'new' | 'spare' | 'reserve' = 'new'): Promise<void> {
-    if (this.file) await this.repaired();
-    await this.syncName();
-    const id = (this.segments.at(-1)?.id ?? 0) + 1;
-    const segment = newSegment(this.folder, id, this.state.nextSequence, this.nextMarker);
-    const snapshot = jsonRecord(segment.marker, RecordType.snapshot, this.state);
-    const opening = Buffer.concat([snapshot, snapshot, this.sealRecord(segment)]);
-    const draft = room === 'reserve' ? this.reservePath : this.draftPath;
-    const isReused = room === 'reserve' || (room === 'spare' && (await this.draftFromSpare()));
-    if (!isReused) await this.disk.remove(draft);
-    const file = await this.disk.open(draft, isReused ? 'update' : 'create-private');
-    try {
-      await file.write([opening], 0);
-      await file.sync();
-      await this.disk.rename(draft, segment.path);
-    } catch (error) {
+  publish({ open, end }: Place): number {
+    const bytes = end - open.segment.length;
+    open.segment.length = end;
+    return bytes;
+  }
+
+  async discardUnsynced(): Promise<void> {
+    const { draft } = this;
+    this.draft = undefined;
+    this.newest?.discardUnsynced();
+    await Promise.allSettled([draft?.open.file.close()]);
+  }
+
+  /**
+   * Sends the writes from here on to a new segment. Their first sync makes it appear, whole or not at all.
+   * @param state as it will be once all that is written has been synced
+   */
+  async roll(wanted: Room, state: LedgerState): Promise<void> {
+    await this.newest?.repair();
+    const segment = newSegment(this.folder, (this.segments.at(-1)?.id ?? 0) + 1, state.nextSequence);
+    const snapshot = jsonRecord(segment.marker, RecordType.snapshot, state);
+    const opening = Buffer.concat([
+      snapshot,
+      snapshot,
+      jsonRecord(segment.marker, RecordType.seal, state.nextSequence),
+    ]);
+    const room = wanted === 'spare' && !(await this.draftFromSpare()) ? 'new' : wanted;
+    const path = room === 'reserve' ? this.reservePath : this.draftPath;
+    if (room === 'new') await this.disk.remove(path);
+    const file = await this.disk.open(path, room === 'new' ? 'create-private' : 'update');
+    await file.write([opening], 0).catch(async (error: unknown) => {
       await file.close();
       throw error;
-    } finally {
-      this.nextMarker = newMarker();
-    }
-
-    const previous = this.file;
-    this.file = file;
-    this.segments.push(segment);
-    this.end = this.snapshotLength = segment.length = opening.length;
-    [this.needsSeal, this.needsFolderSync] = [false, true];
-    this.isInSpare = isReused && room === 'spare';
-    if (room === 'reserve') this.hasReserve = false;
-    await previous?.close();
+    });
+    const open = new OpenSegment({ ...segment, length: opening.length }, file, this.state, opening.length);
+    this.draft = { open, path, room, openingSynced: file.sync() };
+    // `sync` reports it, if the draft gets that far.
+    this.draft.openingSynced.catch(() => undefined);
   }
 
   async makeReserve(): Promise<void> {
@@ -131,14 +154,10 @@ export class LogFile {
     this.hasReserve = true;
   }
 
-  /** Whether the newest segment's name is durable, so that older ones can go. */
-  get standsAlone(): boolean {
-    return !this.needsFolderSync;
-  }
-
   async close(): Promise<void> {
     await this.drained.close();
-    await this.file?.close();
+    await this.draft?.open.file.close();
+    await this.newest?.file.close();
   }
 
   private get draftPath(): string {
@@ -159,25 +178,21 @@ export class LogFile {
     return true;
   }
 
-  private sealRecord({ marker }: Segment): Buffer {
-    return jsonRecord(marker, RecordType.seal, this.state.nextSequence);
+  private async install({ open, path, room, openingSynced }: Draft): Promise<void> {
+    await openingSynced;
+    await this.syncName();
+    await this.disk.rename(path, open.segment.path);
+    const previous = this.newest;
+    [this.newest, this.draft, this.needsFolderSync] = [open, undefined, true];
+    this.segments.push(open.segment);
+    this.isInSpare = room === 'spare';
+    if (room === 'reserve') this.hasReserve = false;
+    // All of it is durable, so a failure would mean nothing.
+    previous?.file.close().catch(() => undefined);
   }
 
   private async syncName(): Promise<void> {
     if (this.needsFolderSync) await this.disk.syncFolder(this.folder);
     this.needsFolderSync = false;
-  }
-
-  private async repaired(): Promise<DiskFile> {
-    const file = present(this.file);
-    if (this.needsCut) {
-      // The last seal was not durable either, so it goes too.
-      this.end = this.segment.length ?? 0;
-      this.needsSeal = true;
-      await file.truncate(this.end);
-      await file.sync();
-    }
-    this.needsCut = false;
-    return file;
   }
 }

@@ -22,6 +22,8 @@ export const RecordType = {
   seal: 4,
   /** Like a put, but it counts only together with the put that follows it, whose mark covers its events too. */
   part: 5,
+  /** A seal behind records that were written during the sync. It says up to where the segment was durable. */
+  lateSeal: 6,
 } as const;
 
 export const holdsEvents = (type: number | undefined) => type === RecordType.put || type === RecordType.part;

@@ -15,6 +15,12 @@ export interface Recovered {
   cutsRecords: boolean;
 }
 
+/** What was durable when a seal was written. */
+interface Seal {
+  nextSequence: number;
+  length: number;
+}
+
 /** Works out a ledger's state from its newest segment, changing nothing. */
 export async function recover(disk: Disk, segments: readonly Segment[], onDamage: OnDamage): Promise<Recovered> {
   const segment = segments.at(-1);
@@ -24,35 +30,55 @@ export async function recover(disk: Disk, segments: readonly Segment[], onDamage
   const apply = async (piece: Piece) => {
     const { type, payload } = piece;
     if (type === undefined) return onDamage(segment, piece);
-    if (type === RecordType.snapshot) state = LedgerState.parse(payload);
+    if (type === RecordType.snapshot) state = LedgerState.parse(payload.toString());
     state ??= await stateBefore(disk, segments, segment, onDamage);
     if (holdsEvents(type)) state.applyPut(sequencesOf(payload)[1], markOf(payload));
     if (type === RecordType.take) state.applyTake(JSON.parse(payload.toString()) as Take);
-    if (type === RecordType.seal) state.nextSequence = Number(payload.toString());
   };
 
-  let [sealedLength, length] = [0, 0];
+  let seal: Seal = { nextSequence: 0, length: 0 };
+  let length = 0;
   // From a bad piece on, records wait for a seal to show that they are not the remains of a torn write.
-  let [doubtful, isBroken] = [[] as Piece[], false];
+  const doubtful: Piece[] = [];
   await withFile(disk, segment.path, 'read', async (file) => {
     const { size } = await file.stat();
     for (let at = 0, pieces; (pieces = await readPieces(file, segment.marker, at, size)).length > 0;) {
       for (const piece of pieces) {
         at = piece.to;
         doubtful.push(piece);
-        isBroken ||= piece.type === undefined;
-        if (piece.type === RecordType.seal) sealedLength = piece.from;
-        else if (isBroken || piece.type === RecordType.part) continue;
-        for (const each of doubtful) await apply(each);
-        [doubtful, isBroken, length] = [[], false, at];
+        seal = sealIn(piece) ?? seal;
+      }
+      for (const piece of doubtful.splice(0, countTrusted(doubtful, seal))) {
+        await apply(piece);
+        length = piece.to;
       }
     }
   });
   state ??= await stateBefore(disk, segments, segment, onDamage);
+  // The numbers of a damaged put are not given out again.
+  state.nextSequence = Math.max(state.nextSequence, seal.nextSequence);
   const firstBad = doubtful.findIndex(({ type }) => type === undefined);
   // A segment appears with its snapshots whole, so one that is bad from its first byte is no mere torn write.
-  const cutsRecords = isBroken && (length === 0 || doubtful.slice(firstBad).some(({ type }) => type !== undefined));
-  return { state, sealedLength, length, cutsRecords };
+  const cutsRecords =
+    firstBad >= 0 && (length === 0 || doubtful.slice(firstBad).some(({ type }) => type !== undefined));
+  return { state, sealedLength: Math.min(seal.length, length), length, cutsRecords };
+}
+
+function sealIn({ type, payload, from }: Piece): Seal | undefined {
+  if (type === RecordType.seal) return { nextSequence: Number(payload.toString()), length: from };
+  if (type !== RecordType.lateSeal) return undefined;
+  const [nextSequence, length] = JSON.parse(payload.toString()) as [number, number];
+  return { nextSequence, length };
+}
+
+/** How many of the first pieces count: all that are sealed, and then whole records up to the last that is no part. */
+function countTrusted(pieces: readonly Piece[], seal: Seal): number {
+  let count = 0;
+  for (const [index, { type, to }] of pieces.entries()) {
+    if (to > seal.length && type === undefined) break;
+    if (to <= seal.length || type !== RecordType.part) count = index + 1;
+  }
+  return count;
 }
 
 /** Both snapshots are damaged. The segment before ends in the same state; without one, all that is left is repeated. */

@@ -15,9 +15,8 @@ export interface Segment {
   length?: number;
 }
 
-export const newMarker = (): number => randomInt(0x1000_0000, 0xffff_ffff);
-
-export function newSegment(folder: string, id: number, firstSequence: number, marker: number): Segment {
+export function newSegment(folder: string, id: number, firstSequence: number): Segment {
+  const marker = randomInt(0x1000_0000, 0xffff_ffff);
   const name = `ledger-v${FORMAT_VERSION}-${String(id).padStart(8, '0')}-${firstSequence}-${marker.toString(16)}.log`;
   return { path: join(folder, name), id, firstSequence, marker };
 }

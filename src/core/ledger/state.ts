@@ -31,8 +31,8 @@ export class LedgerState {
   /** Sinks whose receipts name files that may hold the only copy of some events. */
   unbacked = new Set<string>();
 
-  static parse(payload: Buffer): LedgerState {
-    const { nextSequence, taken, books, receipts, unbacked } = JSON.parse(payload.toString()) as Snapshot;
+  static parse(text: string): LedgerState {
+    const { nextSequence, taken, books, receipts, unbacked } = JSON.parse(text) as Snapshot;
     const state = new LedgerState();
     state.nextSequence = nextSequence;
     state.taken = taken;
@@ -40,6 +40,10 @@ export class LedgerState {
     state.receipts = new Map(receipts);
     state.unbacked = new Set(unbacked);
     return state;
+  }
+
+  copy(): LedgerState {
+    return LedgerState.parse(JSON.stringify(this));
   }
 
   /** Events put and not taken. */

@@ -1,33 +1,56 @@
-import { deferred, type Deferred } from '../clock.js';
+import { deferred, Wakeup, type Deferred } from '../clock.js';
+import type { Take } from './state.js';
+import type { Group, Put, Write } from './write.js';
 
-/** Under half of what a source may have under way, so that the next group is ready when the disk has taken this one. */
-const GROUP_BYTES = 8 << 20;
-
-/** Entries that share one sync, and one promise. */
-interface Group<T> {
-  entries: T[];
-  bytes: number;
-  done: Deferred;
-}
-
-/** What waits for the committer, in groups. */
-export class Waiting<T> {
-  readonly groups: Group<T>[] = [];
+/** Oldest first. */
+class Queue<T> {
+  groups: Group<T>[] = [];
 
   get isEmpty(): boolean {
     return this.groups.length === 0;
   }
 
-  /** In the groups before the one that the next entry will join. */
-  get bytesAhead(): number {
-    return this.groups.reduce((sum, { bytes }) => sum + (bytes >= GROUP_BYTES ? bytes : 0), 0);
+  get bytes(): number {
+    return this.groups.reduce((sum, { bytes }) => sum + bytes, 0);
   }
 
-  add(entry: T, bytes: number): Promise<void> {
+  add(entry: T, bytes: number): Deferred {
     let group = this.groups.at(-1);
-    if (!group || group.bytes >= GROUP_BYTES) this.groups.push((group = { entries: [], bytes: 0, done: deferred() }));
+    if (!group) this.groups.push((group = { entries: [], bytes: 0, done: deferred() }));
     group.entries.push(entry);
     group.bytes += bytes;
-    return group.done.promise;
+    return group.done;
+  }
+}
+
+/** What waits to be written to the log. */
+export class Waiting {
+  readonly puts = new Queue<Put>();
+  readonly takes = new Queue<Take>();
+  /** Whether the next write is to start a new segment, however short the present one is. */
+  wantsRoll = false;
+  readonly changed = new Wakeup();
+
+  get isEmpty(): boolean {
+    return this.puts.isEmpty && this.takes.isEmpty;
+  }
+
+  addPut(put: Put): Promise<void> {
+    this.changed.notify();
+    return this.puts.add(put, put.run.batch.byteLength).promise;
+  }
+
+  addTake(take: Take): Promise<void> {
+    this.changed.notify();
+    return this.takes.add(take, 0).promise;
+  }
+
+  remove(withPuts: boolean): Write {
+    return { takes: this.takes.groups.splice(0), puts: withPuts ? this.puts.groups.splice(0) : [] };
+  }
+
+  putBack({ takes, puts }: Write): void {
+    this.takes.groups.unshift(...takes);
+    this.puts.groups.unshift(...puts);
   }
 }

@@ -1,0 +1,62 @@
+import type { DiskFile } from '../disk.js';
+import { jsonRecord, RecordType } from './record.js';
+import type { Segment } from './segment.js';
+import type { LedgerState } from './state.js';
+
+/** A segment that is being written. Its `length` is what is durable; the bytes from there to `end` count for nothing yet. */
+export class OpenSegment {
+  /** Where the next record goes. */
+  end: number;
+  /** The length that the last seal vouched for. */
+  private sealedLength: number | undefined;
+  private needsCut = false;
+
+  /** @param openingLength of its snapshots and their seal; 0 if they are from an earlier run */
+  constructor(
+    readonly segment: Required<Segment>,
+    readonly file: DiskFile,
+    private readonly state: LedgerState,
+    private readonly openingLength: number,
+  ) {
+    this.end = segment.length;
+    if (openingLength > 0) this.sealedLength = openingLength;
+  }
+
+  get appendedBytes(): number {
+    return this.end - this.openingLength;
+  }
+
+  get needsSeal(): boolean {
+    return this.sealedLength !== this.segment.length;
+  }
+
+  /** One call at a time, though a sync may be under way. A seal that is due goes first. */
+  async write(records: readonly Buffer[]): Promise<void> {
+    await this.repair();
+    const { length } = this.segment;
+    const buffers = this.needsSeal ? [this.sealRecord(), ...records] : records;
+    await this.file.write(buffers, this.end);
+    this.sealedLength = length;
+    this.end += buffers.reduce((sum, buffer) => sum + buffer.length, 0);
+  }
+
+  /** The last seal was not durable either, so it goes too. */
+  discardUnsynced(): void {
+    this.needsCut = true;
+    this.end = this.segment.length;
+    this.sealedLength = undefined;
+  }
+
+  async repair(): Promise<void> {
+    if (!this.needsCut) return;
+    await this.file.truncate(this.end);
+    await this.file.sync();
+    this.needsCut = false;
+  }
+
+  private sealRecord(): Buffer {
+    const [{ marker, length }, { nextSequence }] = [this.segment, this.state];
+    if (length === this.end) return jsonRecord(marker, RecordType.seal, nextSequence);
+    return jsonRecord(marker, RecordType.lateSeal, [nextSequence, length]);
+  }
+}
