@@ -18,6 +18,7 @@ export class Appender {
   private readonly opened: Promise<DiskFile>;
   private writing: Promise<unknown> = Promise.resolve();
   private synced: Promise<void> = Promise.resolve();
+  private checked: Promise<void> = Promise.resolve();
   private hasLostItsName = false;
 
   constructor(
@@ -34,7 +35,9 @@ export class Appender {
     const file = await this.opened;
     const { inode } = await (this.writing = this.write(file, known, buffers));
     written?.();
-    await (this.synced = this.synced.then(() => this.sync(file, known, inode)));
+    this.synced = this.synced.then(() => file.sync());
+    // The next sync does not wait for this.
+    await (this.checked = Promise.all([this.checked, this.synced]).then(() => this.checkName(file, known, inode)));
   }
 
   close(): Promise<void> {
@@ -51,8 +54,7 @@ export class Appender {
     return before;
   }
 
-  private async sync(file: DiskFile, known: KnownFile, inode: string): Promise<void> {
-    await file.sync();
+  private async checkName(file: DiskFile, known: KnownFile, inode: string): Promise<void> {
     // While the file is open its inode cannot go to another.
     if ((await this.disk.stat(known.path))?.inode === inode) return;
     // Whoever has the file now must not find the events that will be written again.
