@@ -16,18 +16,19 @@ export class Replies {
     private readonly socket: Socket,
     private readonly context: SourceContext,
   ) {
-    socket.on('drain', () => this.acknowledge(0)).on('close', () => this.progress.notify());
+    socket.on('drain', () => this.flush()).on('close', () => this.progress.notify());
   }
 
   acknowledge(lines: number): void {
+    // One commit answers many of a client's reads, and they should cost one write.
+    if (this.owed === 0) process.nextTick(() => this.flush());
     this.owed += lines;
-    while (this.hasMore && !this.socket.writableNeedDrain) this.writeSome();
-    this.progress.notify();
   }
 
   /** Writes all that is owed, and then `lastLine`. */
   async finish(lastLine: string | undefined): Promise<void> {
     const { clock, signal } = this.context;
+    this.flush();
     for (let before = Infinity; this.hasMore && this.owed < before;) {
       before = this.owed;
       await this.progress.wait({ clock, signal, ms: PATIENCE_MS });
@@ -38,6 +39,11 @@ export class Replies {
 
   private get hasMore(): boolean {
     return this.owed > 0 && this.socket.writable;
+  }
+
+  private flush(): void {
+    while (this.hasMore && !this.socket.writableNeedDrain) this.writeSome();
+    this.progress.notify();
   }
 
   private writeSome(): void {
