@@ -1,10 +1,39 @@
 // Node takes about a millisecond to load a module, however small, so `dist` holds a few large ones.
-import { isAbsolute } from 'node:path';
+import { readdirSync, readFileSync } from 'node:fs';
+import { isBuiltin } from 'node:module';
+import { isAbsolute, join, relative } from 'node:path';
 import { defineConfig } from 'rolldown';
+
+// Every start loads these, and with what they need they are some fifty modules. Other libraries stay outside.
+const BUNDLED = ['pino', 'properties-reader'];
+
+function isExternal(id, importer) {
+  if (importer === undefined || id.startsWith('.') || isAbsolute(id)) return false;
+  return isBuiltin(id) || !(BUNDLED.includes(id) || libraryOf(importer));
+}
+
+/** The folder of the library that a file belongs to, if it is not ours. */
+function libraryOf(path) {
+  return /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(relative(import.meta.dirname, path))?.[0];
+}
+
+/** Bundled libraries' licences must travel with their code. */
+const licences = {
+  name: 'licences',
+  generateBundle() {
+    const folders = new Set([...this.getModuleIds()].filter(isAbsolute).flatMap((id) => libraryOf(id) ?? []));
+    const texts = [...folders].sort().map((folder) => {
+      const file = readdirSync(folder).find((name) => /^licen[cs]e/i.test(name));
+      const { name, license } = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
+      return `${name} (${license})\n\n${file ? readFileSync(join(folder, file), 'utf8') : ''}`;
+    });
+    this.emitFile({ type: 'asset', fileName: 'LICENSES.txt', source: texts.join('\n\n') });
+  },
+};
 
 const common = {
   platform: 'node',
-  external: (id, importer) => importer !== undefined && !id.startsWith('.') && !isAbsolute(id),
+  external: isExternal,
   preserveEntrySignatures: 'allow-extension',
 };
 // Every file lies directly in `dist`, which src/package-root.ts relies on.
@@ -13,6 +42,7 @@ const output = { dir: 'dist', chunkFileNames: '_[name].js', comments: false };
 export default defineConfig([
   {
     ...common,
+    plugins: [licences],
     input: {
       main: 'src/cli/main.ts',
       agent: 'src/cli/commands/agent.ts',
