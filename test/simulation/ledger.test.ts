@@ -11,12 +11,13 @@ import { seeds } from './random.js';
 const batchOf = (bodies: string[]) => Batch.of(bodies.map((body) => ({ body })));
 const bodiesOf = (runs: Run[]) => runs.flatMap(({ batch }) => [...batch].map(({ body }) => body.toString()));
 const segmentsOf = (machine: Machine) => machine.storage.tree('/data').filter(([path]) => path.endsWith('.log'));
+const usedBytes = (machine: Machine) => machine.storage.tree('').reduce((sum, [, bytes]) => sum + bytes.length, 0);
 const EVERYTHING = { events: Infinity, bytes: Infinity };
 
-function open(machine: Machine, segmentBytes?: number) {
+function open(machine: Machine, segmentBytes?: number, trimBytes?: number) {
   const signal = new AbortController().signal;
   const context = createContext(machine.environment(), { name: 'c1', stateFolder: '/state', signal });
-  return machine.finish(Ledger.open('/data', context, { segmentBytes }));
+  return machine.finish(Ledger.open('/data', context, { segmentBytes, trimBytes }));
 }
 
 async function takeAll(machine: Machine, ledger: Ledger) {
@@ -51,8 +52,9 @@ test('random puts, takes, rollbacks, faults and crashes keep what was acknowledg
     let made = 0;
     for (let life = 0; life < 12; life++) {
       machine.fault = () => undefined;
+      machine.capacityBytes = Infinity;
       // From an eighth of a segment on, puts are written during the sync before them.
-      const ledger = await open(machine, random.pick([600, 2000]));
+      const ledger = await open(machine, random.pick([600, 2000]), 100);
       const width = random.pick([1, 80]);
       const runs = await takeAll(machine, ledger);
       const held = bodiesOf(runs);
@@ -75,6 +77,7 @@ test('random puts, takes, rollbacks, faults and crashes keep what was acknowledg
       for (const body of held) mustHave.add(body);
 
       machine.fault = () => (random.chance(life % 2 ? 0.06 : 0) ? random.pick(['EIO', 'ENOSPC']) : undefined);
+      if (life % 4 === 2) machine.capacityBytes = usedBytes(machine) + random.below(3000);
       for (let step = random.below(25); step >= 0; step--) {
         const taken = random.chance(0.5) ? ledger.take({ events: 1 + random.below(6), bytes: 1e6 }) : [];
         if (taken.length === 0) {
@@ -370,7 +373,7 @@ test('a full disk refuses puts while takes go on, and recovers once they have ma
   const large = batchOf(['x'.repeat(600_000)]);
   for (let count = 0; count < 6; count++) await machine.finish(ledger.put(large, 0));
   await machine.pass(10);
-  machine.capacityBytes = machine.storage.tree('').reduce((sum, [, bytes]) => sum + bytes.length, 0);
+  machine.capacityBytes = usedBytes(machine);
   let isStored = false;
   const waiting = ledger.put(batchOf(['waits']), 0).then(() => (isStored = true));
   await machine.pass(30_000);
@@ -381,6 +384,62 @@ test('a full disk refuses puts while takes go on, and recovers once they have ma
   machine.losePower();
   expect(bodiesOf(await takeAll(machine, await open(machine)))).toEqual(['waits']);
   expect(machine.logged.filter((line) => line.includes('damaged'))).toEqual([]);
+});
+
+test('a refused put gives none of the reserve to a neighbour that takes all room', async () => {
+  const machine = new Machine(1);
+  const ledger = await filled(machine, 50);
+  machine.fault = () => void (machine.capacityBytes = Math.min(machine.capacityBytes, usedBytes(machine)));
+  void ledger.put(batchOf(['waits']), 0);
+  for (const run of ledger.take(EVERYTHING)) {
+    await machine.finish(ledger.commit([run]));
+    await machine.pass(31_000);
+  }
+  expect(ledger.size).toBe(1);
+});
+
+test('puts that wait need not all fit on the disk at once', async () => {
+  const machine = new Machine(1);
+  const ledger = await open(machine, 4 << 20);
+  machine.capacityBytes = 14 << 20;
+  let stored = 0;
+  for (let count = 0; count < 18; count++) void ledger.put(batchOf(['x'.repeat(1 << 20)]), 0).then(() => stored++);
+  for (let round = 0; round < 10 && stored < 18; round++) {
+    await machine.pass(2000);
+    void ledger.commit(await takeAll(machine, ledger));
+  }
+  expect(stored).toBe(18);
+});
+
+test('a put that finds no room in the segment that a trim began is stored once the trim has made room', async () => {
+  const machine = new Machine(1);
+  const ledger = await open(machine);
+  await machine.finish(ledger.put(batchOf(['x'.repeat(3 << 20)]), 0));
+  await machine.finish(ledger.commit(ledger.take(EVERYTHING)));
+  machine.capacityBytes = usedBytes(machine) + (3 << 19);
+  // The trim and the put both wait for a slow seal, and so share a write.
+  machine.delayMs = () => 3000;
+  await machine.pass(2500);
+  machine.delayMs = () => 0;
+  await machine.finish(ledger.put(batchOf(['x'.repeat(4 << 20)]), 0));
+  expect(machine.storage.tree('/data').map(([, bytes]) => bytes.length >> 20)).toEqual([4, 1]);
+});
+
+test('a trim that falls due while one segment is being begun and the reserve made begins no other', async () => {
+  const machine = new Machine(1);
+  await machine.finish((await open(machine)).put(batchOf(['x'.repeat(1500)]), 0));
+  machine.kill();
+  machine.storage.remove('/data/reserve');
+  const ledger = await open(machine, 2000, 100);
+  const receipt = (text: string) => ({ receipt: { sink: 'k1', change: { text } } });
+  await machine.finish(ledger.commit(await takeAll(machine, ledger), receipt('x'.repeat(300))));
+  await machine.pass(1900);
+  machine.delayMs = (operation, path) => (operation !== 'sync' ? 0 : path.includes('reserve') ? 200 : 500);
+  void ledger.commit([], receipt('begins a segment'));
+  await machine.pass(50);
+  await machine.finish(ledger.put(batchOf(['precious'.padEnd(400)]), 0));
+  machine.kill();
+  expect([linesOf(await takeAll(machine, await open(machine))), machine.logged]).toEqual([['precious'], []]);
 });
 
 test('a newer format is refused, and left as it is', async () => {

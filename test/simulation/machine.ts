@@ -35,6 +35,8 @@ export class Machine {
   fault: (operation: Operation, path: string) => string | undefined = () => undefined;
   /** Syncs to leave out, to show that the checks notice. */
   skipsSync: (operation: Operation, path: string) => boolean = () => false;
+  /** How much longer than usual a call takes. */
+  delayMs: (operation: Operation, path: string) => number = () => 0;
   /** Once files take this much, nothing grows. */
   capacityBytes = Infinity;
   private events: { at: number; action: () => void }[] = [];
@@ -139,7 +141,7 @@ export class Machine {
     // Calls take a random time, so that they overtake each other, and take effect when they end.
     const call = <T>(operation: Operation, path: string, work: () => T, failing?: () => void) =>
       new Promise<T>((resolve, reject) =>
-        clock.after(random.below(operation.startsWith('sync') ? 6 : 2), () => {
+        clock.after(random.below(operation.startsWith('sync') ? 6 : 2) + this.delayMs(operation, path), () => {
           this.steps++;
           const code = this.fault(operation, path);
           try {

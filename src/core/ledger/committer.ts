@@ -104,7 +104,7 @@ export class Committer {
       }
     }
     this.isClosed = true;
-    for (const { done } of groupsOf(this.waiting.remove(true))) done.reject(closed());
+    for (const { done } of groupsOf(this.waiting.remove(Infinity))) done.reject(closed());
   }
 
   /** Waits for work; false once there will be none. */

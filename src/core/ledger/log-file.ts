@@ -116,14 +116,16 @@ export class LogFile {
     const { draft } = this;
     this.draft = undefined;
     this.newest?.discardUnsynced();
-    await Promise.allSettled([draft?.open.file.close()]);
+    if (draft)
+      await Promise.allSettled([draft.open.file.close(), draft.room !== 'reserve' && this.disk.remove(draft.path)]);
   }
 
   /**
-   * Sends the writes from here on to a new segment. Their first sync makes it appear, whole or not at all.
+   * Sends the writes from here on to a new segment. Their first sync makes it appear, always with its opening whole.
    * @param state as it will be once all that is written has been synced
    */
   async roll(wanted: Room, state: LedgerState): Promise<void> {
+    if (this.draft) throw new Error('a new segment has been begun already');
     await this.newest?.repair();
     const segment = newSegment(this.folder, (this.segments.at(-1)?.id ?? 0) + 1, state.nextSequence);
     const snapshot = jsonRecord(segment.marker, RecordType.snapshot, state);

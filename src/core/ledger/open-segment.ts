@@ -9,6 +9,8 @@ export class OpenSegment {
   end: number;
   /** The length that the last seal vouched for. */
   private sealedLength: number | undefined;
+  /** Where the last records end, a lone seal aside; `Infinity` from the start of a write until it has succeeded. */
+  private recordsEnd = 0;
   private needsCut = false;
 
   /** @param openingLength of its snapshots and their seal; 0 if they are from an earlier run */
@@ -33,17 +35,21 @@ export class OpenSegment {
   /** One call at a time, though a sync may be under way. A seal that is due goes first. */
   async write(records: readonly Buffer[]): Promise<void> {
     await this.repair();
-    const { length } = this.segment;
+    const [{ length }, endBefore] = [this.segment, this.recordsEnd];
     const buffers = this.needsSeal ? [this.sealRecord(), ...records] : records;
+    this.recordsEnd = Infinity;
     await this.file.write(buffers, this.end);
     this.sealedLength = length;
     this.end += buffers.reduce((sum, buffer) => sum + buffer.length, 0);
+    this.recordsEnd = records.length > 0 ? this.end : endBefore;
   }
 
-  /** The last seal was not durable either, so it goes too. */
   discardUnsynced(): void {
+    // A needless cut would give away the room of a segment that was the reserve.
+    if (this.recordsEnd <= this.segment.length) return;
     this.needsCut = true;
-    this.end = this.segment.length;
+    // The last seal was not durable either, so it goes too.
+    this.end = this.recordsEnd = this.segment.length;
     this.sealedLength = undefined;
   }
 

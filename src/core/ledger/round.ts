@@ -24,12 +24,13 @@ export interface RoundPlan {
   writesAhead: boolean;
 }
 
-/** Writes what is waiting and syncs it. Under load it goes on, for as long as each sync finds more written behind it. */
+/** Writes a group of what is waiting and syncs it. Under load it goes on, for as long as each sync finds more written behind it. */
 export class Round {
   /** Oldest first. */
   private readonly unsynced: (Write & { place: Place })[] = [];
   /** How many of those the sync under way is for. */
   private syncing = 0;
+  private isDraftWanted = false;
   private syncFailure: { error: unknown } | undefined;
 
   constructor(private readonly parts: RoundParts) {}
@@ -44,6 +45,7 @@ export class Round {
     } catch (error) {
       while (this.syncing > 0) await waiting.changed.wait();
       for (const write of this.unsynced.toReversed()) waiting.putBack(write);
+      waiting.wantsRoll ||= log.hasDraft && this.isDraftWanted;
       await log.discardUnsynced();
       throw error;
     }
@@ -65,8 +67,8 @@ export class Round {
     const { log, waiting } = this.parts;
     // Puts would eat the room that lets a full disk drain, so they wait until there is a reserve again.
     if (withPuts && !log.hasReserve && waiting.puts.bytes > 0) await log.makeReserve();
-    if (intoReserve || this.isRollDue()) await this.roll(intoReserve);
-    const write = waiting.remove(withPuts);
+    if (!log.hasDraft && (intoReserve || this.isRollDue())) await this.roll(intoReserve);
+    const write = waiting.remove(withPuts ? 1 : 0);
     try {
       const place = await log.write(recordsOf(write, log.tail.segment.marker));
       this.unsynced.push({ ...write, place });
@@ -80,7 +82,7 @@ export class Round {
   private roll(intoReserve: boolean): Promise<void> {
     const { log, state, waiting } = this.parts;
     const room = intoReserve ? 'reserve' : waiting.wantsRoll ? 'new' : 'spare';
-    waiting.wantsRoll = false;
+    [this.isDraftWanted, waiting.wantsRoll] = [waiting.wantsRoll, false];
     const expected = state.copy();
     for (const write of this.unsynced) apply(write, expected);
     return log.roll(room, expected);

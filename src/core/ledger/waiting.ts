@@ -2,6 +2,9 @@ import { deferred, Wakeup, type Deferred } from '../clock.js';
 import type { Take } from './state.js';
 import type { Group, Put, Write } from './write.js';
 
+/** The most for one write, so that a disk with little room can still take something. */
+const GROUP_BYTES = 8 << 20;
+
 /** Oldest first. */
 class Queue<T> {
   groups: Group<T>[] = [];
@@ -16,7 +19,7 @@ class Queue<T> {
 
   add(entry: T, bytes: number): Deferred {
     let group = this.groups.at(-1);
-    if (!group) this.groups.push((group = { entries: [], bytes: 0, done: deferred() }));
+    if (!group || group.bytes >= GROUP_BYTES) this.groups.push((group = { entries: [], bytes: 0, done: deferred() }));
     group.entries.push(entry);
     group.bytes += bytes;
     return group.done;
@@ -45,8 +48,9 @@ export class Waiting {
     return this.takes.add(take, 0).promise;
   }
 
-  remove(withPuts: boolean): Write {
-    return { takes: this.takes.groups.splice(0), puts: withPuts ? this.puts.groups.splice(0) : [] };
+  /** All takes, and this many groups of puts. */
+  remove(putGroups: number): Write {
+    return { takes: this.takes.groups.splice(0), puts: this.puts.groups.splice(0, putGroups) };
   }
 
   putBack({ takes, puts }: Write): void {
